@@ -1,0 +1,78 @@
+"""Attributes as NumPy columns, so that rules work alike on one person and on a table."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, Protocol
+
+import numpy as np
+import polars as pl
+
+from befit.spec.values import as_moment, as_number
+
+
+class Columns(Protocol):
+    size: int
+    now: int | np.ndarray  # microseconds, for everybody or for each row
+
+    def each(self, name: str, read: Callable[[Any], float]) -> np.ndarray:
+        """`read` of the attribute in every row. A missing value is passed as None."""
+
+    def numbers(self, name: str) -> np.ndarray: ...
+
+    def moments(self, name: str) -> np.ndarray: ...
+
+
+class RowColumns:
+    """One person's attributes."""
+
+    size = 1
+
+    def __init__(self, row: Mapping[str, Any], now: int) -> None:
+        self.row = row
+        self.now: int | np.ndarray = now
+
+    def each(self, name: str, read: Callable[[Any], float]) -> np.ndarray:
+        return np.array([read(self.row.get(name))])
+
+    def numbers(self, name: str) -> np.ndarray:
+        return self.each(name, as_number)
+
+    def moments(self, name: str) -> np.ndarray:
+        return self.each(name, as_moment)
+
+
+class FrameColumns:
+    """A table's attributes. Python reads each distinct value once."""
+
+    def __init__(self, frame: pl.DataFrame, now: int | np.ndarray, size: int | None = None) -> None:
+        self.frame, self.now = frame, now
+        self.size = frame.height if size is None else size  # a frame without columns has no height
+
+    def each(self, name: str, read: Callable[[Any], float]) -> np.ndarray:
+        column = self.frame.get_column(name, default=None)
+        if column is None or column.null_count() == self.size:
+            return np.full(self.size, read(None))
+        distinct = column.unique().drop_nulls()
+        results = np.array([*map(read, distinct.to_list()), read(None)])
+        if column.dtype == pl.String:
+            position = column.cast(pl.Enum(distinct)).to_physical().cast(pl.UInt32)
+        else:
+            position = column.replace_strict(
+                distinct, pl.int_range(len(distinct), eager=True), default=None
+            )
+        return results[position.fill_null(len(distinct)).to_numpy()]
+
+    def numbers(self, name: str) -> np.ndarray:
+        column = self.frame.get_column(name, default=None)
+        if column is None or not (column.dtype.is_numeric() or column.dtype == pl.String):
+            return self.each(name, as_number)
+        if column.dtype == pl.String:
+            column = column.str.strip_chars()
+        numbers = column.cast(pl.Float64, strict=False).to_numpy()
+        infinite = np.isinf(numbers)
+        return np.where(infinite, np.nan, numbers) if infinite.any() else numbers
+
+    def moments(self, name: str) -> np.ndarray:
+        column = self.frame.get_column(name, default=None)
+        if column is None or column.dtype not in (pl.Date, pl.Datetime):
+            return self.each(name, as_moment)
+        return column.dt.epoch("us").cast(pl.Float64).to_numpy()

@@ -1,0 +1,81 @@
+"""What every part of a spec shares: strict keys, checked field types and readable errors."""
+
+from collections.abc import Callable
+from typing import Annotated, Any, TypeVar
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from befit.errors import BefitError, suggest
+from befit.spec.rules import rule
+from befit.spec.templates import template
+from befit.spec.time import duration
+from befit.spec.values import attribute_name, event_name, identifier
+
+
+class SpecError(BefitError):
+    """`problems` pairs each wrong key's dotted path with what is wrong there."""
+
+    def __init__(self, problems: list[tuple[str, str]]) -> None:
+        super().__init__("\n".join(f"{path or 'The spec'}: {text}" for path, text in problems[:20]))
+        self.problems = problems
+
+
+def checked(check: Callable[[Any], object], *, replace: bool = False) -> AfterValidator:
+    """A field validator from a function that raises BefitError."""
+
+    def validate(value: Any) -> Any:
+        try:
+            result = check(value)
+        except BefitError as error:
+            raise ValueError(str(error)) from None
+        return result if replace else value
+
+    return AfterValidator(validate)
+
+
+def _check_name(name: str) -> None:
+    if identifier(name, "A name") != name or "/" in name or len(name) > 100:
+        raise BefitError("A name has at most 100 characters, no '/' and no spaces at its ends.")
+
+
+Name = Annotated[str, checked(_check_name)]
+Duration = Annotated[str, checked(duration)]
+RuleText = Annotated[str, checked(rule)]
+TemplateText = Annotated[str, checked(template)]
+EventName = Annotated[str, checked(event_name, replace=True)]
+AttributeName = Annotated[str, Field(min_length=1), checked(attribute_name, replace=True)]
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+class Section(BaseModel):
+    """A part of a spec. An unknown key is an error that suggests the nearest."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, data: Any) -> Any:
+        for key in data if isinstance(data, dict) else ():
+            if key not in cls.model_fields:
+                raise ValueError(
+                    f"'{key}' is not a key here. {suggest(str(key), cls.model_fields)}"
+                )
+        return data
+
+    def to_dict(self) -> dict[str, Any]:
+        """The shape that a user would write."""
+        return self.model_dump(mode="json", exclude_defaults=True)
+
+
+S = TypeVar("S", bound=Section)
+
+
+def parse(section: type[S], data: Any) -> S:
+    try:
+        return section.model_validate(data)
+    except ValidationError as error:
+        problems = [
+            (".".join(map(str, found["loc"])), found["msg"].removeprefix("Value error, "))
+            for found in error.errors()
+        ]
+        raise SpecError(problems) from None

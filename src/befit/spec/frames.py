@@ -1,0 +1,60 @@
+"""Tables of raw attributes, whose types may differ from one day or one caller to the next."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import polars as pl
+
+from befit.spec.values import as_text
+
+_KEPT = (pl.String, pl.Boolean, pl.Date, pl.Datetime)
+_BY_PYTHON_TYPE = {bool: pl.Boolean, int: pl.Int64, float: pl.Float64}
+
+
+def _as_texts(column: pl.Series) -> pl.Series:
+    return pl.Series(column.name, [as_text(value) for value in column.to_list()], pl.String)
+
+
+def _flat(column: pl.Series) -> pl.Series:
+    if column.dtype in (pl.Categorical, pl.Enum, pl.Null):
+        return column.cast(pl.String)
+    if column.dtype == pl.Decimal:
+        return column.cast(pl.Float64)
+    return column if column.dtype.is_numeric() or column.dtype in _KEPT else _as_texts(column)
+
+
+def flat(frame: pl.DataFrame) -> pl.DataFrame:
+    """Only numbers, truths, times and text: whatever else a cell holds becomes text."""
+    return pl.DataFrame([_flat(column) for column in frame])
+
+
+def from_rows(rows: Sequence[Mapping[str, Any]]) -> pl.DataFrame:
+    """A column is text unless all its values are numbers, or all are truths."""
+    columns = []
+    for name in dict.fromkeys(name for row in rows for name in row):
+        values = [row.get(name) for row in rows]
+        types = set(map(type, values)) - {type(None)}
+        only = float if types == {int, float} else types.pop() if len(types) == 1 else str
+        if only not in _BY_PYTHON_TYPE or (only is int and max(v or 0 for v in values) >= 2**63):
+            columns.append(pl.Series(name, [as_text(value) for value in values], pl.String))
+        else:
+            columns.append(pl.Series(name, values, _BY_PYTHON_TYPE[only], strict=False))
+    return pl.DataFrame(columns)
+
+
+def stack(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    """One frame below another. A column whose types disagree becomes text."""
+    types: dict[str, set[pl.DataType]] = {}
+    for frame in frames:
+        for column in frame:
+            if column.null_count() < len(column):
+                types.setdefault(column.name, set()).add(column.dtype)
+
+    def agreed(column: pl.Series) -> pl.Series:
+        seen = types.get(column.name, {column.dtype})
+        if column.null_count() == len(column) and column.name in types:
+            return pl.Series(column.name, [None] * len(column), pl.Null)
+        return column if len(seen) == 1 or all(t.is_numeric() for t in seen) else _as_texts(column)
+
+    frames = [pl.DataFrame([agreed(column) for column in frame]) for frame in frames]
+    return pl.concat(frames, how="diagonal_relaxed")

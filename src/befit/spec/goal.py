@@ -1,0 +1,54 @@
+"""What a campaign tries to earn."""
+
+from typing import Literal, Self
+
+from pydantic import model_validator
+
+from befit.spec.fields import AttributeName, Duration, EventName, RuleText, Section
+from befit.spec.time import duration
+
+UNDELIVERED = "undelivered"
+MACHINE_OPEN = "machine_open"  # a mail proxy loaded the images, which hides any real open
+
+
+class Goal(Section):
+    event: EventName
+    window: Duration = "7d"
+    value: AttributeName | None = None
+    take: Literal["first", "sum"] = "first"
+    where: RuleText | None = None
+    given: EventName | None = None
+    start: EventName | None = None
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.take == "sum" and self.value is None:
+            raise ValueError("take = 'sum' needs a `value`: the property to add up.")
+        if self.event in (self.given, self.start):
+            raise ValueError("`given` and `start` must name another event than the goal's.")
+        return self
+
+    @property
+    def valued(self) -> bool:
+        return self.value is not None
+
+    @property
+    def events(self) -> list[str]:
+        """The events that outcomes depend on."""
+        return sorted(
+            {name for name in (self.event, self.given, self.start, *self.excuses) if name}
+        )
+
+    @property
+    def excuses(self) -> list[str]:
+        """Events after which a missing conversion says nothing about the variant."""
+        return [UNDELIVERED, MACHINE_OPEN] if self.event == "open" else [UNDELIVERED]
+
+    @property
+    def span(self) -> int:
+        return duration(self.window)
+
+    @property
+    def horizon(self) -> int:
+        """How long after a decision an event can still count: `start` may take a window to come."""
+        return self.span * (2 if self.start else 1)

@@ -1,0 +1,70 @@
+"""Liquid templates, rendered with a person's context."""
+
+from collections.abc import Mapping
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING, Any
+
+from befit.errors import BefitError
+from befit.spec.values import attribute_name
+
+if TYPE_CHECKING:
+    import liquid
+
+MAX_TEMPLATE_LENGTH = 500_000
+
+
+@cache
+def _environment(html: bool) -> "liquid.Environment":
+    import liquid
+
+    class Bounded(liquid.Environment):
+        loop_iteration_limit = 10_000
+        local_namespace_limit = 4 * MAX_TEMPLATE_LENGTH
+        output_stream_limit = 4 * MAX_TEMPLATE_LENGTH
+
+    return Bounded(autoescape=html)  # it has no loader, so a template cannot include a file
+
+
+class Template:
+    """With `html`, a person's values are escaped. `attributes` are those that it reads."""
+
+    def __init__(self, text: str, html: bool = False) -> None:
+        if len(text) > MAX_TEMPLATE_LENGTH:
+            raise BefitError(f"A text may have {MAX_TEMPLATE_LENGTH:,} characters.")
+        self.text = text
+        self.is_fixed = "{{" not in text and "{%" not in text
+        self._names: dict[str, str] = {}
+        if not self.is_fixed:
+            from liquid.exceptions import LiquidError
+
+            try:
+                self._parsed = _environment(html).from_string(text)
+                self._names = {n: attribute_name(n) for n in self._parsed.global_variables()}
+                for used in self._parsed.analyze().filters:
+                    if used not in _environment(html).filters:
+                        raise BefitError(f"The template `{text:.80}` has no filter '{used}'.")
+            except LiquidError as error:
+                raise BefitError(f"The template `{text:.80}` is wrong: {error.message}.") from None
+        self.attributes = sorted(set(self._names.values()))
+
+    def render(self, context: Mapping[str, Any]) -> str:
+        if self.is_fixed:
+            return self.text
+        values = {written: _shown(context.get(name)) for written, name in self._names.items()}
+        try:
+            return self._parsed.render(values)
+        except Exception as error:  # filters raise whatever their arguments provoke
+            cause = getattr(error, "message", error)
+            raise BefitError(f"The template `{self.text:.80}` failed: {cause}.") from None
+
+
+@lru_cache(maxsize=4096)
+def template(text: str, html: bool = False) -> Template:
+    return Template(text, html)
+
+
+def _shown(value: Any) -> Any:
+    """A column with gaps turns 3 into 3.0 and the gaps into NaN; neither should reach a reader."""
+    if isinstance(value, float):
+        return None if value != value else int(value) if value.is_integer() else value
+    return value

@@ -1,0 +1,114 @@
+"""How one raw value is read as an id, a text, a number, a truth or a moment."""
+
+import json
+import math
+import re
+from collections.abc import Mapping
+from datetime import UTC, date, datetime
+from functools import lru_cache
+from typing import Any
+
+from befit.errors import BefitError
+
+MAX_ID_LENGTH = 256
+MAX_ATTRIBUTES = 500
+
+_TRUTHS = {"true": 1.0, "yes": 1.0, "y": 1.0, "false": 0.0, "no": 0.0, "n": 0.0}
+_CONTROL = re.compile(r"[\x00-\x1f\ud800-\udfff]")
+
+
+def as_text(value: Any) -> str | None:
+    """3, 3.0 and " 3" are the same text. Blanks and NaN are missing."""
+    if isinstance(value, str):
+        return value.strip() or None
+    if value is None:
+        return None
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, float):
+        if not math.isfinite(value):
+            return None
+        return str(int(value)) if value.is_integer() and abs(value) < 2**63 else str(value)
+    if isinstance(value, date):
+        return value.isoformat()
+    if isinstance(value, dict | list):
+        return json.dumps(value, default=str, ensure_ascii=False)
+    return str(value)
+
+
+def as_label(value: Any) -> str | None:
+    """Text as it is compared: letter case does not matter."""
+    text = as_text(value)
+    return text and text.lower()
+
+
+def as_number(value: Any) -> float:
+    """A finite number, or NaN."""
+    try:
+        number = float(value)
+    except (TypeError, ValueError, OverflowError):
+        return math.nan
+    return number if math.isfinite(number) else math.nan
+
+
+def as_truth(value: Any) -> float:
+    """1 for yes, 0 for no, or NaN."""
+    number = _TRUTHS.get(as_label(value) or "", as_number(value))
+    return number if math.isnan(number) else float(number != 0)
+
+
+def as_moment(value: Any) -> float:
+    """Microseconds since 1970 for a date, a time or its ISO text, or NaN. No zone means UTC."""
+    text = as_text(value) or ""
+    if text[4:5] != "-":  # 20260105 is more often a number than a date
+        return math.nan
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        return math.nan
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1e6
+
+
+def identifier(value: Any, what: str) -> str:
+    """A short line of text that names something."""
+    text = None if isinstance(value, bool | dict | list | bytes) else as_text(value)
+    if text is None or len(text) > MAX_ID_LENGTH or _CONTROL.search(text):
+        raise BefitError(
+            f"{what} must be one line of 1 to {MAX_ID_LENGTH} characters; got {value!r:.80}."
+        )
+    return text
+
+
+def person_id(value: Any) -> str:
+    """007 is not 7, but Ann@Example.com is ann@example.com."""
+    text = identifier(value, "A person's id")
+    return text.lower() if "@" in text else text
+
+
+def event_name(value: Any) -> str:
+    return identifier(value, "An event's name").lower()
+
+
+@lru_cache(maxsize=4096)
+def attribute_name(name: Any) -> str:
+    """'First Name' and 'first_name' are one attribute."""
+    return re.sub(r"[^\w.]+", "_", str(name).lower()).strip("_")
+
+
+def trait_column(trait: str) -> str:
+    """Where a context holds a trait or segment. No caller's attribute can have this name."""
+    return f"has:{trait.strip().lower()}"
+
+
+def attributes(values: Mapping[str, Any] | None, what: str) -> dict[str, Any]:
+    """A context or an event's properties, under their plain names."""
+    if values is None:
+        return {}
+    if not isinstance(values, dict) and not isinstance(values, Mapping):
+        raise BefitError(f"{what} must be a dict of names and values; got {values!r:.80}.")
+    if len(values) > MAX_ATTRIBUTES:
+        raise BefitError(f"{what} has {len(values):,} names; the limit is {MAX_ATTRIBUTES}.")
+    named = dict(zip(map(attribute_name, values), values.values(), strict=True))
+    if len(named) < len(values):
+        raise BefitError(f"{what} has names that differ only in letter case or punctuation.")
+    return named
