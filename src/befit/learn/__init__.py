@@ -1,0 +1,1 @@
+"""Features, models and explorers. Pure: no I/O and no clock."""

@@ -1,0 +1,54 @@
+"""What models learn from: the log, a part at a time."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Decisions that can be learnt from, with what they have earned so far."""
+
+    codes: np.ndarray  # people x features
+    parts: np.ndarray  # people x components: the roster numbers of what each got
+    at: np.ndarray
+    probability: np.ndarray  # NaN for an imported decision that came without one
+    converted: np.ndarray
+    value: np.ndarray  # before costs; for a yes/no goal, 1 or 0
+    arrived: np.ndarray  # the share of such a decision's conversions that is known by now
+
+    def __len__(self) -> int:
+        return len(self.at)
+
+    @property
+    def weight(self) -> np.ndarray:
+        """A "no" counts only as far as a "yes" would have arrived by now."""
+        return np.where(self.converted, 1.0, self.arrived)
+
+    def take(self, rows: np.ndarray) -> "Examples":
+        return Examples(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+    @staticmethod
+    def join(many: Sequence["Examples"]) -> "Examples":
+        names = [field.name for field in fields(Examples)]
+        return Examples(*(np.concatenate([getattr(e, name) for e in many]) for name in names))
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """Some decisions of one day. Once it is closed, the same key means the same examples."""
+
+    key: str
+    day: int
+    size: int  # at most this many examples
+    closed: bool
+    load: Callable[[], Examples]
+
+
+def sample(lessons: Sequence[Lesson], limit: int, seed: int) -> Examples:
+    """All the examples, or a random share of about `limit`."""
+    share = limit / sum(lesson.size for lesson in lessons)
+    rng = np.random.default_rng(seed)
+    loaded = (lesson.load() for lesson in lessons)
+    return Examples.join([e.take(rng.random(len(e)) < share) if share < 1 else e for e in loaded])

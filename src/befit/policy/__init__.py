@@ -1,0 +1,1 @@
+"""Choosing and crediting. Pure: no I/O and no clock."""

@@ -1,0 +1,128 @@
+"""Gives each event to the one decision of a campaign that earned it.
+
+`decisions` have `person`, `owner` (the person after links), `at`, `send` and `decision` (the id);
+other columns are carried along. `events` have `owner`, `name`, `at` and `properties` (JSON text).
+"""
+
+from collections.abc import Iterable
+
+import polars as pl
+
+from befit.spec.columns import FrameColumns
+from befit.spec.goal import Goal
+from befit.spec.rules import rule
+
+_TAGS = ("campaign", "send", "decision")
+_LARGEST_VALUE = 1e15  # beyond this a value is a mistake, and its square would spoil every sum
+
+
+def properties(events: pl.DataFrame, names: Iterable[str]) -> pl.DataFrame:
+    """Some of the events' properties, as text columns."""
+    fields = pl.Struct(dict.fromkeys(names, pl.String))
+    return events["properties"].str.json_decode(fields).struct.unnest()
+
+
+def match(events: pl.DataFrame, decisions: pl.DataFrame, campaign: str, span: int) -> pl.DataFrame:
+    """The events that fall in a decision's window, each with `row`, its place in `decisions`.
+
+    A window opens at the decision's `opens` and lasts for `span`.
+    """
+    tags = properties(events, _TAGS).select(pl.all().str.strip_chars().replace("", None))
+    tagged = events.drop(_TAGS, strict=False).hstack(tags)
+    ours = pl.col("campaign").str.to_lowercase() == campaign.lower()
+    tagged = tagged.filter(ours.fill_null(True)).with_columns(pl.col("send").str.to_lowercase())
+    tagged = tagged.sort("at", maintain_order=True)
+    windows = decisions.with_row_index("row").with_columns(pl.col("send").str.to_lowercase())
+    windows = windows.sort("opens", "row")
+    linked = (windows["person"] != windows["owner"]).any()
+    standing = windows.filter(~_superseded(span)) if linked else windows
+
+    def latest(events: pl.DataFrame, windows: pl.DataFrame, *keys: str) -> pl.DataFrame:
+        return events.drop("row", "opens", strict=False).join_asof(
+            windows.select("row", "opens", *keys),
+            left_on="at",
+            right_on="opens",
+            by=keys,
+            tolerance=span,
+            check_sortedness=False,
+        )
+
+    by_id, by_send = pl.col("decision").is_not_null(), pl.col("send").is_not_null()
+    untagged = latest(tagged.filter(~by_id & ~by_send), standing, "owner")
+    matched = [
+        latest(tagged.filter(by_id), windows, "owner", "decision"),
+        latest(tagged.filter(~by_id & by_send), standing, "owner", "send"),
+        untagged,
+    ]
+    if standing.height < windows.height:
+        matched.append(latest(untagged.filter(pl.col("row").is_null()), windows, "owner"))
+    return pl.concat(matched).drop_nulls("row")
+
+
+def _superseded(span: int) -> pl.Expr:
+    """Made for a second id of somebody who already held a decision, the one that stands."""
+    person, at = (pl.col(name).shift().over("owner", "send") for name in ("person", "at"))
+    return ((person != pl.col("person")) & (pl.col("at") - at < span)).fill_null(False)
+
+
+def goal_events(events: pl.DataFrame, goal: Goal) -> pl.DataFrame:
+    """The events that the goal counts, each with its `value` (NaN where it lacks one)."""
+    events = events.filter(pl.col("name") == goal.event)
+    if goal.where and (holds := rule(goal.where)):
+        read = properties(events, holds.attributes or ["_"])
+        events = events.filter(holds(FrameColumns(read, events["at"].to_numpy())))
+    if goal.value is None:
+        return events.with_columns(value=1.0)
+    values = FrameColumns(properties(events, [goal.value]), 0).numbers(goal.value)
+    return events.with_columns(value=pl.Series(values).clip(-_LARGEST_VALUE, _LARGEST_VALUE))
+
+
+def credit(
+    decisions: pl.DataFrame, events: pl.DataFrame, goal: Goal, campaign: str
+) -> pl.DataFrame:
+    """The decisions, with what each has earned.
+
+    `value` is before costs, `delay` runs from the decision to its first goal event, and `counted`
+    says whether it can be learnt from: the goal's `start` and `given` came, and no excuse did.
+    """
+    decisions = decisions.with_columns(opens="at", counted=True)
+
+    def first(name: str) -> pl.Series:
+        hits = match(events.filter(pl.col("name") == name), decisions, campaign, goal.span)
+        return _by_row(hits.group_by("row").agg(pl.col("at").min()), decisions.height)["at"]
+
+    if goal.start:
+        started = first(goal.start)
+        # Without a start the window opens at the decision, so that the holdout has one too.
+        decisions = decisions.with_columns(
+            opens=pl.coalesce(started, "at"), counted=started.is_not_null()
+        )
+    hits = match(goal_events(events, goal), decisions, campaign, goal.span)
+    value = pl.col("value").fill_nan(0.0)
+    earned = (
+        hits.sort("at", "value")
+        .group_by("row")
+        .agg(
+            value=value.sum() if goal.take == "sum" else value.first(), earned_at=pl.col("at").min()
+        )
+    )
+    earned = _by_row(earned, decisions.height)
+    converted = earned["earned_at"].is_not_null()
+    if goal.given:  # whoever clicked has opened, even if the open went unseen
+        decisions = decisions.with_columns(
+            pl.col("counted") & (first(goal.given).is_not_null() | converted)
+        )
+    for excuse in goal.excuses:
+        if excuse in events["name"]:
+            fair = first(excuse).is_null() | converted
+            decisions = decisions.with_columns(pl.col("counted") & fair)
+    return decisions.with_columns(
+        converted=converted,
+        value=earned["value"].fill_null(0.0),
+        delay=earned["earned_at"] - decisions["at"],
+    )
+
+
+def _by_row(found: pl.DataFrame, height: int) -> pl.DataFrame:
+    rows = pl.select(row=pl.int_range(height, dtype=pl.get_index_type()))
+    return rows.join(found, on="row", how="left", maintain_order="left")
