@@ -1,0 +1,230 @@
+"""Writes decisions, and keeps them whole in compressed chunks of one campaign and day.
+
+A batch goes straight into chunks. Single decisions wait inline until `compact`. A row keeps its
+position for ever: erasure blanks it.
+"""
+
+import io
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import orjson
+import polars as pl
+
+from befit.spec import frames
+from befit.spec.time import DAY
+from befit.store.database import Database
+from befit.store.decisions import occasion, to_json
+from befit.store.specs import CampaignRow
+
+CHUNK_ROWS = 25_000
+DECISIONS = {
+    "person": pl.String,  # null once erased
+    "at": pl.Int64,
+    "send": pl.String,
+    "variant": pl.String,
+    "group": pl.Int8,
+    "probability": pl.Float64,
+    "explore": pl.Boolean,
+    "model": pl.Int32,
+    "revision": pl.Int32,
+    "floor": pl.Float64,  # null if the decision was imported
+    "eligible": pl.Binary,  # a bit for each variant of the revision; null if all were
+}
+_NOT_EMPTY = "#"  # a column that gives a context without attributes its height
+
+
+@dataclass(frozen=True)
+class Chunk:
+    id: int
+    day: int
+    size: int
+    first_at: int
+    last_at: int
+    edition: int
+
+
+def _to_bytes(frame: pl.DataFrame) -> bytes:
+    buffer = io.BytesIO()
+    # The oldest layout holds no text but that of its own rows, so erasure leaves none behind.
+    frame.write_ipc_stream(buffer, compression="lz4", compat_level=pl.CompatLevel.oldest())
+    return buffer.getvalue()
+
+
+def _with_height(context: pl.DataFrame, height: int) -> pl.DataFrame:
+    return context if context.width else pl.select(pl.repeat(False, height).alias(_NOT_EMPTY))
+
+
+def chunks(db: Database, campaign: int) -> list[Chunk]:
+    sql = "SELECT id, day, size, first_at, last_at, edition FROM chunks WHERE campaign = ?"
+    return [Chunk(*row) for row in db.rows(f"{sql} ORDER BY day, id", campaign)]
+
+
+def _read(db: Database, chunk: int, part: str) -> pl.DataFrame:
+    return pl.read_ipc_stream(db.value(f"SELECT {part} FROM chunk_bodies WHERE chunk = ?", chunk))
+
+
+def read_decisions(db: Database, chunk: Chunk) -> pl.DataFrame:
+    return _read(db, chunk.id, "decisions").head(chunk.size)
+
+
+def read_context(db: Database, chunk: Chunk) -> pl.DataFrame:
+    return _read(db, chunk.id, "context").head(chunk.size).drop(_NOT_EMPTY, strict=False)
+
+
+def _store(
+    db: Database, campaign: int, decisions: pl.DataFrame, context: pl.DataFrame, replace: int | None
+) -> int:
+    first, last = decisions.select(pl.min("at"), last=pl.max("at")).row(0)
+    if replace is None:
+        chunk: int = db.value(
+            "INSERT INTO chunks (campaign, day, size, first_at, last_at, edition) "
+            "VALUES (?, ?, ?, ?, ?, 0) RETURNING id",
+            *(campaign, first // DAY, decisions.height, first, last),
+        )
+    else:
+        chunk = replace
+        db.run(
+            "UPDATE chunks SET size = ?, first_at = ?, last_at = ?, edition = edition + 1 "
+            "WHERE id = ?",
+            *(decisions.height, first, last, chunk),
+        )
+        db.run("DELETE FROM chunk_bodies WHERE chunk = ?", chunk)
+    db.run(
+        "INSERT INTO chunk_bodies (chunk, decisions, context) VALUES (?, ?, ?)",
+        *(chunk, _to_bytes(decisions), _to_bytes(_with_height(context, decisions.height))),
+    )
+    return chunk
+
+
+def _index(
+    db: Database, campaign: int, decisions: pl.DataFrame, chunk: int, start: int, update: bool
+) -> None:
+    """Writes the narrow rows of decisions that share a day, from position `start` on."""
+    rows = decisions.select(
+        *("send", "person", "at", "variant", "probability", "model"),
+        arm="group",
+        explore=pl.col("explore").cast(pl.Int8),
+        position=pl.int_range(start, start + pl.len()),
+    )
+    moved = (
+        "(occasion, person, at) DO UPDATE SET chunk = excluded.chunk, position = excluded.position"
+    )
+    for (send,), some in rows.partition_by("send", as_dict=True, include_key=False).items():
+        same = {"chunk": chunk, "occasion": occasion(db, campaign, send, some["at"][0])}
+        same |= {n: some[n][0] for n in ("at", "arm") if some[n].min() == some[n].max()}
+        some = some.drop(same, strict=False)
+        db.insert("decisions", some, same, on_conflict=moved if update else "")
+
+
+def append(db: Database, campaign: int, decisions: pl.DataFrame, context: pl.DataFrame) -> None:
+    """Inside a write that holds the campaign's lock: logs rows of `DECISIONS`."""
+    decisions = decisions.select(pl.col(name).cast(dtype) for name, dtype in DECISIONS.items())
+    order = decisions.select("person", day=pl.col("at") // DAY).with_row_index("row")
+    for one_day in order.partition_by("day"):
+        for block in one_day.sort("person").iter_slices(CHUNK_ROWS):
+            some = decisions[block["row"]]
+            chunk = _store(
+                db, campaign, some, context[block["row"]] if context.width else context, None
+            )
+            _index(db, campaign, some, chunk, 0, update=False)
+
+
+def append_one(
+    db: Database, campaign: int, decision: dict[str, Any], context: Mapping[str, Any]
+) -> None:
+    """As `append`, with `eligible` in hexadecimal."""
+    where = occasion(db, campaign, decision["send"], decision["at"])
+    db.run(
+        "INSERT INTO decisions (occasion, person, at, variant, arm, probability, explore, model) "
+        "VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+        *(where, decision["person"], decision["at"], decision["variant"], decision["group"]),
+        *(decision["probability"], int(decision["explore"]), decision["model"]),
+    )
+    db.run(
+        "INSERT INTO inline_decisions (campaign, decision, context) VALUES (?, ?, ?)",
+        *(campaign, orjson.dumps(decision).decode(), to_json(context, "The context")),
+    )
+
+
+def compact(db: Database, campaign: CampaignRow) -> None:
+    """Moves the inline decisions into chunks, a few at a time so that deciding can go on."""
+    last = db.value("SELECT max(id) FROM inline_decisions WHERE campaign = ?", campaign.id)
+    waiting = "FROM inline_decisions WHERE campaign = ? AND id <= ?"
+    while last is not None:
+        with db.write(campaign.lock):
+            sql = f"SELECT id, decision, context {waiting} ORDER BY id LIMIT 5000"
+            rows = db.rows(sql, campaign.id, last)
+            days: dict[int, list[tuple[Any, Any]]] = {}
+            for _, text, context in rows:
+                decision = orjson.loads(text)
+                days.setdefault(decision["at"] // DAY, []).append((decision, orjson.loads(context)))
+            for day, pairs in days.items():
+                _extend(db, campaign.id, day, *zip(*pairs, strict=True))
+            if rows:
+                db.run(f"DELETE {waiting}", campaign.id, rows[-1][0])
+        if not rows or rows[-1][0] == last:
+            return
+
+
+def _extend(db: Database, campaign: int, day: int, inline: Any, contexts: Any) -> None:
+    new = pl.DataFrame(inline, DECISIONS | {"eligible": pl.String})
+    new = decisions = new.with_columns(pl.col("eligible").str.decode("hex"))
+    context = _with_height(frames.from_rows(contexts), new.height)
+    sql = "SELECT max(id) FROM chunks WHERE campaign = ? AND day = ? AND size <= ?"
+    if (roomy := db.value(sql, campaign, day, CHUNK_ROWS - new.height)) is not None:
+        decisions = pl.concat([_read(db, roomy, "decisions"), new])
+        context = frames.stack([_read(db, roomy, "context"), context])
+    chunk = _store(db, campaign, decisions, context, roomy)
+    _index(db, campaign, new, chunk, decisions.height - new.height, update=True)
+
+
+def read_row(db: Database, chunk: int, position: int) -> tuple[dict[str, Any], dict[str, Any]]:
+    """One decision and its context."""
+    decision, context = (
+        _read(db, chunk, part).row(position, named=True) for part in ("decisions", "context")
+    )
+    return decision, {k: v for k, v in context.items() if v is not None and k != _NOT_EMPTY}
+
+
+def _blanked(column: pl.Series, rows: pl.Series) -> pl.Series:
+    """A null can still hold its old value underneath, so the column is built anew."""
+    values = column.to_physical().gather(rows)
+    return pl.Series(column.name, values.to_list(), values.dtype).cast(column.dtype)
+
+
+def erase(db: Database, campaign: int, chunk: int, positions: list[int]) -> None:
+    decisions, context = _read(db, chunk, "decisions"), _read(db, chunk, "context")
+    rows = pl.int_range(decisions.height, eager=True).scatter(positions, None)
+    decisions = decisions.with_columns(_blanked(c, rows) for c in decisions.drop("at"))
+    used = [c for column in context if (c := _blanked(column, rows)).null_count() < len(c)]
+    _store(db, campaign, decisions, pl.DataFrame(used), chunk)
+    db.run("DELETE FROM chunk_caches WHERE chunk = ?", chunk)
+
+
+def make_stale(db: Database, chunk_ids: list[int]) -> None:
+    if chunk_ids:
+        db.run("UPDATE chunks SET edition = edition + 1 WHERE id IN ??", db.many(chunk_ids))
+
+
+def cached(db: Database, campaign: int, kind: str) -> dict[int, tuple[str, bytes]]:
+    """Each chunk's stamp and body for one kind of derived data."""
+    rows = db.rows(
+        "SELECT k.chunk, k.stamp, k.body FROM chunks c JOIN chunk_caches k ON k.chunk = c.id "
+        "WHERE c.campaign = ? AND k.kind = ?",
+        *(campaign, kind),
+    )
+    return {chunk: (stamp, body) for chunk, stamp, body in rows}
+
+
+def cache(db: Database, kind: str, entries: Mapping[int, tuple[str, bytes]]) -> None:
+    if not entries:
+        return
+    with db.write():
+        for chunk, (stamp, body) in sorted(entries.items()):
+            db.run(
+                "INSERT INTO chunk_caches (chunk, kind, stamp, body) VALUES (?, ?, ?, ?) ON "
+                "CONFLICT (chunk, kind) DO UPDATE SET stamp = excluded.stamp, body = excluded.body",
+                *(chunk, kind, stamp, body),
+            )

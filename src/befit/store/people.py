@@ -1,0 +1,65 @@
+"""Links between ids, and every table that has a `person` column."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import polars as pl
+
+from befit.store.database import Database, Row
+
+LINKS = {"device": pl.String, "at": pl.Int64, "person": pl.String}
+
+# The links of everybody who is, or was ever linked to, one of some ids, and of their devices.
+_AROUND = (
+    "SELECT device, at, person FROM links WHERE device IN (SELECT device FROM links WHERE person "
+    "IN ?? UNION SELECT device FROM links WHERE person IN (SELECT person FROM links WHERE device "
+    "IN ??)) ORDER BY at, person"
+)
+
+
+def links_of(db: Database, ids: Sequence[str]) -> list[Row]:
+    """(device, at, person), oldest first."""
+    return db.rows(_AROUND, db.many(ids), db.many(ids))
+
+
+def links_of_each(db: Database, ids: pl.Series) -> pl.DataFrame:
+    everything = db.frame(LINKS, "SELECT device, at, person FROM links LIMIT ?", len(ids))
+    if everything.height < len(ids):  # reading them all was cheaper than looking each id up
+        return everything.sort("at", "person")
+    listed = db.many(ids)
+    return db.frame(LINKS, _AROUND, listed, listed)
+
+
+def add_link(db: Database, device: str, person: str, at: int) -> None:
+    """Devices of `device` move to `person` too, so that no chain is longer than one link."""
+    moved = db.rows("DELETE FROM links WHERE person = ? RETURNING device, at", device)
+    for source, since in [*moved, (device, at)]:
+        sql = "INSERT INTO links (device, at, person) VALUES (?, ?, ?) ON CONFLICT DO NOTHING"
+        db.run(sql, source, since, person)
+
+
+def _tables(db: Database) -> dict[str, list[str]]:
+    """The columns of each table about people, but for decisions, which are found by campaign."""
+    tables: dict[str, list[str]] = {}
+    for table, column in db.columns():
+        tables.setdefault(table, []).append(column)
+    return {t: names for t, names in tables.items() if "person" in names and t != "decisions"}
+
+
+def records(db: Database, ids: Sequence[str]) -> dict[str, list[dict[str, Any]]]:
+    found = {}
+    for table, names in _tables(db).items():
+        rows = db.rows(f"SELECT {', '.join(names)} FROM {table} WHERE person IN ??", db.many(ids))
+        found[table] = [dict(zip(names, row, strict=True)) for row in rows]
+    return found
+
+
+def erase(db: Database, ids: Sequence[str]) -> None:
+    listed = db.many(ids)
+    for table in _tables(db):
+        db.run(f"DELETE FROM {table} WHERE person IN ??", listed)
+    db.run("DELETE FROM links WHERE device IN ??", listed)
+    db.run(
+        "DELETE FROM decisions WHERE occasion IN (SELECT id FROM occasions) AND person IN ??",
+        listed,
+    )

@@ -1,0 +1,71 @@
+"""Creates and upgrades the tables with Alembic, which is imported only when it has work."""
+
+import secrets
+import threading
+import time
+from contextlib import suppress
+
+from befit.errors import BefitError, UnavailableError
+from befit.store.database import EVERYTHING, Database
+
+HEAD = "0001"
+
+_ALEMBIC = threading.Lock()  # its context is global
+
+
+def prepare(db: Database, seed: int | None) -> int:
+    """Returns the stored seed. `seed` is for a new database."""
+    if seed is not None and not (isinstance(seed, int) and abs(seed) < 2**63):
+        raise BefitError(f"The seed must be a whole number of at most 63 bits; got {seed!r:.40}.")
+    if _version(db) != HEAD:
+        _use_wal(db)
+        with db.write(EVERYTHING):
+            if (version := _version(db)) != HEAD:  # another process may have been quicker
+                _upgrade(db)
+            if version is None:
+                chosen = secrets.randbits(62) if seed is None else seed
+                db.run("INSERT INTO befit (seed, generation) VALUES (?, 0)", chosen)
+    return int(db.value("SELECT seed FROM befit"))
+
+
+def _version(db: Database) -> str | None:
+    tables = {table for table, _ in db.columns()}
+    if not tables:
+        return None
+    if "befit_version" not in tables:
+        raise BefitError(
+            f"This database holds another program's tables ({', '.join(sorted(tables)[:3])}). "
+            "Give befit an empty database or schema of its own."
+        )
+    version: str = db.value("SELECT version_num FROM befit_version")
+    if version > HEAD:
+        raise BefitError(
+            f"This database has format {version}, from a newer befit; this one knows formats up "
+            f"to {HEAD}. Upgrade befit. The database was not changed."
+        )
+    return version
+
+
+def _use_wal(db: Database) -> None:
+    # SQLite does not wait for its lock here, and several processes may start at once.
+    for _ in range(200 if db.url.startswith("sqlite") else 0):
+        with suppress(UnavailableError):
+            if db.value("PRAGMA journal_mode = WAL") == "wal":
+                return
+        time.sleep(0.02)
+
+
+def _upgrade(db: Database) -> None:
+    import sqlalchemy
+    from alembic import command
+    from alembic.config import Config
+
+    # Alembic borrows this thread's connection, so that it works inside our transaction.
+    engine = sqlalchemy.create_engine(
+        db.url, creator=db.connection, poolclass=sqlalchemy.StaticPool, pool_reset_on_return=None
+    )
+    engine.dialect.do_commit = engine.dialect.do_rollback = lambda _: None  # type: ignore[method-assign, assignment]
+    with _ALEMBIC, engine.connect() as connection:
+        config = Config(attributes={"connection": connection})
+        config.set_main_option("script_location", "befit.store:migrations")
+        command.upgrade(config, HEAD)
