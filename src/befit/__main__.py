@@ -1,0 +1,3 @@
+from befit.cli import main
+
+main()

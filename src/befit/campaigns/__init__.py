@@ -1,0 +1,1 @@
+"""Campaigns: applying specs, deciding, crediting and training."""

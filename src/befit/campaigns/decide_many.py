@@ -1,0 +1,223 @@
+"""Decides for a table, a slice at a time, in one transaction."""
+
+import math
+from collections.abc import Callable
+from contextlib import nullcontext
+
+import numpy as np
+import polars as pl
+
+from befit import tables
+from befit.campaigns import decision as why
+from befit.campaigns.decision import send_name
+from befit.campaigns.live import Live, Loader
+from befit.errors import BefitError
+from befit.people.identity import Identities
+from befit.policy import draws
+from befit.policy.choosing import CONTROL, GROUPS, HOLDOUT, NOTHING
+from befit.spec import frames
+from befit.spec.columns import FrameColumns
+from befit.store import decisions, log
+from befit.store.decisions import ALWAYS
+from befit.tables.reading import AS_GIVEN
+
+_PEOPLE = tables.Shape(keep_ids=True)
+_MASK_CELLS = 1 << 26  # people x variants in one eligibility mask
+
+
+def decide_table(
+    loader: Loader,
+    table: tables.TableLike,
+    emit: Callable[[pl.DataFrame], None],
+    *,
+    send: str | None = None,
+    dry_run: bool = False,
+    wave: float | None = None,
+    content: bool = False,
+) -> None:
+    """Calls `emit` with each slice of the answer. If it raises, nothing is logged."""
+    if wave is not None and not 0 < wave <= 1:
+        raise BefitError(f"A wave is a share above 0 and up to 1 (100%); got {wave}.")
+    with nullcontext() if dry_run else loader.db.write(loader.current().lock):
+        live, now = loader.current(), loader.db.now()
+        for frame in tables.read_slices(table, _PEOPLE):
+            step = max(1, _MASK_CELLS // len(live.variants))
+            for rows in frame.iter_slices(step) if frame.height else [frame]:
+                batch = _Batch(live, rows, send_name(send), now)
+                batch.decide(wave, store=not dry_run)
+                emit(batch.answer(content))
+
+
+def predict(loader: Loader, table: tables.TableLike) -> pl.DataFrame:
+    live, now = loader.current(), loader.db.now()
+    policy, parts = live.policy, []
+    for rows in tables.read_slices(table, _PEOPLE):
+        who = Identities(live.db, rows["person"])
+        context = frames.flat(live.context_of_many(who, rows.drop("person", AS_GIVEN), now))
+        codes = policy.features.encode(FrameColumns(context, now, rows.height))
+        expected = np.empty((rows.height, len(live.variants)))
+        for some in policy.slices(rows.height):
+            expected[some] = policy.expected(codes[some])
+        named = pl.DataFrame(expected, live.variants.ids, orient="row")
+        parts.append(named.insert_column(0, rows[AS_GIVEN].alias("person")))
+    return pl.concat(parts)
+
+
+class _Batch:
+    """The rows of one slice, on their way from eligibility to an answer."""
+
+    def __init__(self, live: Live, rows: pl.DataFrame, send: str, now: int) -> None:
+        self.live, self.send, self.now, self.size = live, send, now, rows.height
+        self.given_ids = rows[AS_GIVEN].alias("person")
+        self.who = Identities(live.db, rows["person"])
+        self.raw = live.context_of_many(self.who, rows.drop("person", AS_GIVEN), now)
+        self.context = frames.flat(self.raw)
+        self.columns = FrameColumns(self.context, now, self.size)
+        self.eligible = live.variants.eligible(self.columns)
+        self.keys = draws.keys_of(self.who.people)
+        self.reasons = [*why.BY_GROUP, why.EXPLORE]
+        self.refusal = np.zeros(self.size, np.int8)  # a position in `reasons`, or 0 for none
+        self._refuse(why.PAUSED, np.full(self.size, bool(live.row.paused)))
+        for gate in live.gates:
+            self._refuse(gate.reason, gate.blocks_many(self.who, self.context, now))
+        self._refuse(why.OUTSIDE_AUDIENCE, ~live.policy.admits(self.columns))
+        if live.variants.rules:
+            self._refuse(why.NOTHING_ELIGIBLE, np.asarray(~self.eligible.any(axis=1)))
+
+    def _refuse(self, reason: str, rows: np.ndarray) -> None:
+        """The first reason that is given for a row stands."""
+        if reason not in self.reasons:
+            self.reasons.append(reason)
+        if rows.any():
+            self.refusal[rows & (self.refusal == 0)] = self.reasons.index(reason)
+
+    def decide(self, wave: float | None, store: bool) -> None:
+        """Sets `decided`, and each row's place in it (or -1) as `source`."""
+        people = self.who.people
+        held, retired = self._held(ever=wave is not None)
+        self.source = _places(people, held["owner"])
+        waiting = np.flatnonzero((self.refusal == 0) & (self.source < 0))
+        first = waiting
+        if pl.Series(self.keys[waiting]).n_unique() < len(waiting):
+            first = waiting[people.gather(waiting).is_first_distinct().to_numpy()]
+        if wave is not None:
+            first = self._wave(first, wave)
+        made = self._choose(first, retired)
+        self.source[first] = held.height + np.arange(len(first))
+        if len(first) < len(waiting):
+            places = _places(people.gather(waiting), made["person"])
+            self.source[waiting] = np.where(places < 0, -1, held.height + places)
+        self.new = np.zeros(self.size, bool)
+        self.new[first] = True
+        if wave is not None:
+            self._refuse(why.OTHER_WAVE, self.source < held.height)
+        self.source[self.refusal > 0] = -1
+        self.decided = pl.concat([held, made], how="diagonal_relaxed")
+        if store and len(first):
+            everybody = len(first) == self.size or not self.context.width
+            log.append(
+                self.live.db, self.live.id, made, self.context if everybody else self.context[first]
+            )
+
+    def _held(self, ever: bool) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """The decision that stands for each person who has one, and those on retired variants.
+
+        Waves may be further apart than the goal's window, so for them a decision stands for `ever`.
+        """
+        live = self.live
+        within = self.send if self.send or ever else None
+        since = ALWAYS[0] if within is not None else self.now - live.policy.window + 1
+        held = decisions.held_by_each(live.db, live.id, self.who.ids, within, (since, ALWAYS[1]))
+        place = pl.col("variant").replace_strict(live.variants.index, default=NOTHING)
+        held = self.who.with_owner(held).with_columns(place=place.cast(pl.Int32))
+        lapsed = pl.col("variant").is_not_null() & (pl.col("place") == NOTHING) & (within is None)
+        standing = held.filter(~lapsed).sort("at").unique("owner", keep="first")
+        return standing.with_columns(pl.col("explore").cast(pl.Boolean)), held.filter(lapsed)
+
+    def _wave(self, rows: np.ndarray, share: float) -> np.ndarray:
+        salt = draws.salt(self.live.db.seed, "wave", self.live.name, self.send)
+        order = np.argsort(draws.uniforms(self.keys[rows], salt))
+        return np.sort(rows[order[: math.ceil(round(share * len(rows), 6))]])
+
+    def _choose(self, rows: np.ndarray, retired: pl.DataFrame) -> pl.DataFrame:
+        live, policy = self.live, self.live.policy
+        take = slice(None) if len(rows) == self.size else rows
+        keys, eligible = self.keys[take], self.eligible[take]
+        codes = policy.features.encode(self.columns)[take]
+        choices = policy.choose(keys, policy.groups(keys), codes, eligible, self.now, self.send)
+        place = pl.Series(choices.variant)
+        made = pl.DataFrame(
+            {
+                "person": self.who.people[take],
+                "place": place,
+                "variant": _named(live.variants.ids, place),
+                "group": choices.group,
+                "probability": choices.probability,
+                "explore": choices.explore,
+            }
+        )
+        return made.with_columns(
+            at=pl.lit(max([self.now, *(retired["at"] + 1).top_k(1)]), pl.Int64),
+            send=pl.lit(self.send),
+            model=pl.lit(live.row.model, pl.Int32),
+            revision=live.row.revision,
+            floor=policy.floor.share(self.now),
+            eligible=_packed(eligible) if live.variants.rules else pl.lit(None, pl.Binary),
+        )
+
+    def answer(self, content: bool) -> pl.DataFrame:
+        live, decided = self.live, self.decided
+        decided = decided.select(
+            *("place", "variant", "probability", "group", "explore", "model"),
+            decision=draws.decision_ids(live.db.seed, live.name, decided),
+        )
+        if not self.new.all() or decided.height != self.size:
+            decided = decided.select(pl.all().gather(_or_null(pl.Series(self.source))))
+        place = decided["place"].fill_null(NOTHING).to_numpy(writable=True)
+        group = decided["group"].fill_null(0).to_numpy()
+        lost = decided["variant"].is_not_null().to_numpy() & (place == NOTHING)
+        if live.variants.rules:
+            lost |= (place != NOTHING) & ~self.eligible[np.arange(self.size), place]
+        self._refuse(why.NO_LONGER_ELIGIBLE, lost)
+        self._refuse(why.NOTHING_ELIGIBLE, (place == NOTHING) & (group == CONTROL))
+        place[lost] = NOTHING
+        explore = decided["explore"].fill_null(False)
+        drawn = np.where(explore.to_numpy(), HOLDOUT + 1, group)
+        answer = decided.select(
+            self.given_ids,
+            variant=_named(live.variants.ids, pl.Series(place)),
+            probability="probability",
+            group=pl.Series(GROUPS).gather(decided["group"]),
+            explore=explore,
+            reason=pl.Series(self.reasons).gather(np.where(self.refusal, self.refusal, drawn)),
+            decision="decision",
+            model_version="model",
+            new=self.new,
+        )
+        if not content:
+            return answer
+        return answer.hstack(live.content.for_many(_or_null(pl.Series(place)), self.raw))
+
+
+def _or_null(positions: pl.Series) -> pl.Series:
+    return positions.set(positions < 0, None)
+
+
+def _named(ids: list[str], places: pl.Series) -> pl.Series:
+    return pl.Series(ids).gather(_or_null(places))
+
+
+def _places(people: pl.Series, among: pl.Series) -> np.ndarray:
+    """Each person's position in `among`, or -1."""
+    if not len(among):
+        return np.full(len(people), -1)
+    places = people.replace_strict(among, pl.int_range(len(among), eager=True), default=-1)
+    return places.cast(pl.Int64).to_numpy(writable=True)
+
+
+def _packed(eligible: np.ndarray) -> pl.Series:
+    bits = np.packbits(eligible, axis=1)
+    distinct, which = np.unique(bits.view(f"V{bits.shape[1]}").ravel(), return_inverse=True)
+    everything = np.packbits(np.ones(eligible.shape[1], bool)).tobytes()
+    patterns = [None if p == everything else p for p in distinct.tolist()]
+    return pl.Series(patterns, dtype=pl.Binary).gather(which)

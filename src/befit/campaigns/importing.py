@@ -1,0 +1,79 @@
+"""Loads decisions that were made before befit, or beside it."""
+
+import polars as pl
+
+from befit import tables
+from befit.campaigns.live import Live
+from befit.errors import BefitError, suggest
+from befit.policy.choosing import GROUPS, HOLDOUT, TREATMENT
+from befit.spec import frames
+from befit.store import decisions, log
+
+_SHAPE = tables.Shape(("person", "at"), ("variant", "group", "send"), ("at",), ("probability",))
+_OWN_COLUMNS = ("person", "at", "variant", "group", "send", "probability")
+
+
+def import_decisions(live: Live, table: tables.TableLike) -> int:
+    """Returns how many were new: one with a stored decision's person, time and send is not."""
+    added = seen = 0
+    with live.db.write(live.lock):
+        for rows in tables.read_slices(table, _SHAPE):
+            past = _checked(live, rows, seen)
+            seen += rows.height
+            if not rows.height:
+                continue
+            between = past.select(pl.min("at"), last=pl.max("at")).row(0)
+            held = decisions.held_by_each(live.db, live.id, past["person"], None, between)
+            key = ["person", "at", "send"]
+            new = past.with_row_index("row").join(held, on=key, how="anti", maintain_order="left")
+            new = new.unique(key, keep="first", maintain_order=True)
+            context = frames.flat(rows.drop(_OWN_COLUMNS, strict=False))
+            log.append(live.db, live.id, new, context[new["row"]] if context.width else context)
+            added += new.height
+    return added
+
+
+def _checked(live: Live, rows: pl.DataFrame, before: int) -> pl.DataFrame:
+    if "variant" not in rows.columns:
+        raise BefitError(f"Past sends need a 'variant' column. Found: {', '.join(rows.columns)}.")
+    absent = {"probability": pl.Float64, "send": pl.String, "group": pl.String}
+    rows = rows.with_columns(
+        pl.lit(None, dtype).alias(name)
+        for name, dtype in absent.items()
+        if name not in rows.columns
+    )
+    known = {variant.lower(): variant for variant in live.variants.ids}
+    groups = pl.col("group").str.to_lowercase()
+    past = rows.select(
+        "person",
+        "at",
+        "probability",
+        send=pl.col("send").str.to_lowercase().fill_null(""),
+        variant=pl.when(pl.col("variant").is_in(live.variants.ids))
+        .then("variant")
+        .otherwise(pl.col("variant").str.to_lowercase().replace_strict(known, default=None)),
+        group=groups.fill_null(GROUPS[TREATMENT]).replace_strict(GROUPS, range(3), default=None),
+        explore=False,
+        model=None,
+        revision=live.row.revision,
+        floor=None,
+        eligible=None,
+    )
+    held_out = past["group"] == HOLDOUT
+    problems = {
+        "group": (past["group"].is_null(), f"A group is one of {', '.join(GROUPS)}."),
+        "variant": (past["variant"].is_null() & ~held_out, ""),
+        "probability": (
+            ~past["probability"].is_between(0, 1, closed="right"),
+            "A probability is above 0 and at most 1.",
+        ),
+    }
+    for name, (wrong, remedy) in problems.items():
+        if wrong.any():
+            row = wrong.arg_true()[0]
+            value = rows[name][row]
+            raise BefitError(
+                f"Past send {before + row + 1:,} has the {name} '{value or ''}', and nothing was "
+                f"stored. {remedy or suggest(value or '', live.variants.ids)}"
+            )
+    return past.with_columns(variant=pl.when(~held_out).then("variant"))

@@ -1,0 +1,141 @@
+"""The log of one campaign with what each decision earned, a chunk at a time.
+
+Outcomes are a cache. A chunk's are stale, and are credited afresh, when its stamp has changed: the
+stamp covers the chunk, and the events and later decisions of the days that its windows reach into.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from hashlib import blake2b
+from itertools import groupby
+
+import numpy as np
+import polars as pl
+
+from befit.campaigns.live import Live
+from befit.people.identity import Identities
+from befit.policy.credit import credit
+from befit.policy.draws import decision_ids
+from befit.spec.goal import Goal
+from befit.spec.time import DAY
+from befit.store import Database, decisions, events, log
+from befit.store.log import Chunk
+from befit.store.specs import CampaignRow
+
+# Stored for the rows that any event was credited to. `delay` is -1 without a conversion.
+_EARNED = np.dtype([("position", "<i4"), ("counted", "?"), ("value", "<f8"), ("delay", "<i8")])
+
+
+def digest(*parts: object) -> str:
+    joined = b"\x1f".join(p if isinstance(p, bytes) else str(p).encode() for p in parts)
+    return blake2b(joined, digest_size=12).hexdigest()
+
+
+def candidates(
+    db: Database, campaign: CampaignRow, who: Identities, between: tuple[int, int]
+) -> pl.DataFrame:
+    """The decisions that these people's events could be credited to, as `credit` takes them."""
+    held = who.with_owner(decisions.held_by_each(db, campaign.id, who.ids, None, between))
+    return held.with_columns(decision_ids(db.seed, campaign.name, held), opens="at")
+
+
+class Ledger:
+    """As of its making. `goal` is the campaign's own, or any other metric."""
+
+    def __init__(self, live: Live, goal: Goal | None = None) -> None:
+        self.live, self.db, self.goal = live, live.db, goal or live.spec.goal
+        self.now = self.db.now()
+        log.compact(self.db, live.row)
+        self.chunks = log.chunks(self.db, live.id)
+        self._kind = f"outcomes {digest(self.goal.model_dump_json())}"
+        stamps = self._stamps()
+        self._cache = log.cached(self.db, live.id, self._kind)
+        stale = [c for c in self.chunks if self._cache.get(c.id, [None])[0] != stamps[c.id]]
+        fresh = {
+            chunk: (stamps[chunk], body)
+            for _, week in groupby(stale, lambda chunk: (chunk.day - stale[0].day) // 14)
+            for chunk, body in self._credit(list(week))
+        }
+        log.cache(self.db, self._kind, fresh)
+        self._cache |= fresh
+
+    def _stamps(self) -> dict[int, str]:
+        changes = events.editions(self.db, self.goal.events)
+        sizes: Counter[int] = Counter()
+        for chunk in self.chunks:
+            sizes[chunk.day] += chunk.size
+        reach = self.goal.horizon // DAY + 2
+
+        def stamp(day: int) -> str:
+            days = range(day, day + reach)
+            return f"{sum(changes.get(d, 0) for d in days)} {sum(sizes[d] for d in days)}"
+
+        by_day = {day: stamp(day) for day in sizes}
+        return {chunk.id: f"{chunk.edition} {by_day[chunk.day]}" for chunk in self.chunks}
+
+    def _credit(self, chunks: list[Chunk]) -> Iterator[tuple[int, bytes]]:
+        goal = self.goal
+        first = min(chunk.first_at for chunk in chunks)
+        last = max(chunk.last_at for chunk in chunks) + goal.horizon
+        happened = events.between(self.db, goal.events, first, last)
+        who = Identities(self.db, happened["person"].unique())
+        held = candidates(self.db, self.live.row, who, (first - goal.span, last))
+        earned = credit(held, who.with_owner(happened), goal, self.live.name)
+        earned = earned.filter(pl.col("converted") | (pl.col("counted") != self._counts_anyway))
+        earned = earned.select("chunk", *_EARNED.names or ()).with_columns(
+            pl.col("delay").fill_null(-1)
+        )
+        by_chunk = earned.sort("position").partition_by("chunk", as_dict=True)
+        for chunk in chunks:
+            rows = by_chunk.get((chunk.id,), earned.clear()).filter(pl.col("position") < chunk.size)
+            packed = np.empty(rows.height, _EARNED)
+            for name in _EARNED.names or ():
+                packed[name] = rows[name].to_numpy()
+            yield chunk.id, packed.tobytes()
+
+    @property
+    def _counts_anyway(self) -> bool:
+        return not (self.goal.start or self.goal.given)
+
+    def key(self, chunk: Chunk) -> str:
+        """Changes exactly when the chunk's decisions or outcomes do."""
+        return digest(self._kind, chunk.id, chunk.edition, self._cache[chunk.id][1])
+
+    def is_closed(self, chunk: Chunk) -> bool:
+        return chunk.last_at + self.goal.horizon <= self.now
+
+    def earned(self, chunk: Chunk) -> np.ndarray:
+        """The rows that events were credited to, with the fields of `_EARNED`."""
+        return np.frombuffer(self._cache[chunk.id][1], _EARNED)
+
+    def decisions(self, chunk: Chunk) -> pl.DataFrame:
+        """The columns of `log.DECISIONS`, with `converted`, `value` (before costs), `counted` and
+        `closed`. Rows line up with `context`, so erased ones are there, with a null `person`."""
+        earned = self.earned(chunk)
+        converted, value = np.zeros(chunk.size, bool), np.zeros(chunk.size)
+        counted = np.full(chunk.size, self._counts_anyway)
+        converted[earned["position"]] = earned["delay"] >= 0
+        value[earned["position"]] = earned["value"]
+        counted[earned["position"]] = earned["counted"]
+        return log.read_decisions(self.db, chunk).with_columns(
+            converted=converted,
+            value=value,
+            counted=pl.col("person").is_not_null() & pl.Series(counted),
+            closed=pl.col("at") + self.goal.horizon <= self.now,
+        )
+
+    def context(self, chunk: Chunk) -> pl.DataFrame:
+        return log.read_context(self.db, chunk)
+
+    def net(self, rows: pl.DataFrame) -> np.ndarray:
+        """The outcomes of rows of `decisions`, after the costs that held when each was made."""
+        outcome = rows["value"].to_numpy(writable=True)
+        revisions: Iterable[int] = (
+            rows["revision"].drop_nulls().unique() if self.goal.valued else ()
+        )
+        for number in revisions:
+            variants = self.live.loader.revision(number).variants
+            place = rows["variant"].replace_strict(variants.index, default=-1).to_numpy()
+            sent = rows["revision"].eq_missing(number).to_numpy() & (place >= 0)
+            outcome[sent] = outcome[sent] * variants.keep[place[sent]] - variants.cost[place[sent]]
+        return outcome

@@ -1,0 +1,97 @@
+"""A ledger as models learn from it."""
+
+from functools import cached_property, partial
+
+import numpy as np
+import polars as pl
+
+from befit.campaigns.ledger import Ledger
+from befit.learn.arrival import Arrival
+from befit.learn.features import Features
+from befit.learn.history import Examples, Lesson
+from befit.learn.inference import infer
+from befit.spec import frames
+from befit.spec.columns import FrameColumns
+from befit.store.log import Chunk
+
+_TYPING_ROWS = 10_000
+_TYPING_CHUNKS = 8
+_ARRIVAL_CHUNKS = 200
+
+
+class Lessons:
+    def __init__(self, ledger: Ledger) -> None:
+        self.ledger = ledger
+        self.size = sum(chunk.size for chunk in ledger.chunks)
+
+    def features(self, previous: Features | None) -> Features:
+        """The previous typing, unless the log has doubled since or has a new attribute.
+
+        New typing makes a model start over, so this keeps the work in proportion to the new data.
+        """
+        chunks = self.ledger.chunks
+        if not chunks:
+            return Features()
+        if previous is not None and self.size < 2 * previous.typed_on:
+            newest = self.ledger.context(max(chunks, key=lambda chunk: chunk.id))
+            unsettled = {
+                column.name
+                for column in newest
+                if column.name not in previous.readings()
+                or (column.name in previous.scarce and len(column) - column.null_count() >= 50)
+            }
+            if not unsettled:
+                return previous
+        spread = np.linspace(0, len(chunks) - 1, _TYPING_CHUNKS).round().astype(int).tolist()
+        chosen = {chunks[i] for i in spread} | {max(chunks, key=lambda chunk: chunk.id)}
+        each = _TYPING_ROWS // len(chosen)
+        sample = frames.stack([self._sample(c, each) for c in sorted(chosen, key=chunks.index)])
+        context = sample.drop(":person", ":at")
+        return infer(sample[":person"], context, sample[":at"].to_numpy(), self.size)
+
+    def _sample(self, chunk: Chunk, limit: int) -> pl.DataFrame:
+        who = self.ledger.decisions(chunk).select(pl.col("person", "at").name.prefix(":"))
+        rows = who.hstack(self.ledger.context(chunk).get_columns()).drop_nulls(":person")
+        return rows[np.random.default_rng(0).permutation(rows.height)[:limit]]
+
+    def encoded(self, features: Features) -> list[Lesson]:
+        ledger = self.ledger
+        return [
+            Lesson(
+                ledger.key(c), c.day, c.size, ledger.is_closed(c), partial(self._load, c, features)
+            )
+            for c in ledger.chunks
+        ]
+
+    def _load(self, chunk: Chunk, features: Features) -> Examples:
+        ledger = self.ledger
+        rows = ledger.decisions(chunk)
+        columns = FrameColumns(ledger.context(chunk), rows["at"].to_numpy(), chunk.size)
+        usable = rows["counted"] & rows["variant"].is_not_null()
+        rows = rows.filter(usable)
+        distinct = rows["variant"].unique()
+        which = rows["variant"].cast(pl.Enum(distinct)).to_physical().to_numpy()
+        at = rows["at"].to_numpy()
+        closed = ledger.is_closed(chunk)
+        return Examples(
+            codes=features.encode(columns)[usable.to_numpy()],
+            parts=ledger.live.variants.parts_of(distinct)[which],
+            at=at,
+            probability=rows["probability"].to_numpy(),
+            converted=rows["converted"].to_numpy(),
+            value=rows["value"].to_numpy(),
+            arrived=np.ones(len(at)) if closed else self._arrival.share(ledger.now - at),
+        )
+
+    @cached_property
+    def _arrival(self) -> Arrival:
+        ledger, delays, ages = self.ledger, [], []
+        for chunk in ledger.chunks[-_ARRIVAL_CHUNKS:]:
+            earned = ledger.earned(chunk)
+            earned = earned[earned["delay"] >= 0]
+            at = np.full(len(earned), chunk.last_at)
+            if chunk.first_at < chunk.last_at and not ledger.is_closed(chunk):
+                at = ledger.decisions(chunk)["at"].to_numpy()[earned["position"]]
+            delays.append(earned["delay"])
+            ages.append(ledger.now - at)
+        return Arrival(np.concatenate(delays), np.concatenate(ages), ledger.goal.horizon)

@@ -1,0 +1,98 @@
+"""A campaign as a process holds it in memory, replaced whole when anything changes."""
+
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from typing import Any
+
+import polars as pl
+
+from befit.campaigns.plugins import Gate, Plugin, Revision, Source
+from befit.learn.published import Published
+from befit.people.identity import Identities, Identity
+from befit.policy.choosing import Policy
+from befit.spec import frames
+from befit.spec.campaign import CampaignSpec
+from befit.spec.content import Content
+from befit.spec.fields import parse
+from befit.spec.variants import Variants
+from befit.store import Database, models, specs
+from befit.store.decisions import Probe
+
+
+def load_revision(db: Database, campaign: int, number: int) -> Revision:
+    written, roster = specs.revision(db, campaign, number)
+    spec = parse(CampaignSpec, written)
+    return Revision(number, spec, Variants(spec, roster))
+
+
+class Loader:
+    """Gives one campaign's current state. Revisions and models never change, so it keeps some."""
+
+    def __init__(self, db: Database, name: str, plugins: Sequence[Plugin] = ()) -> None:
+        self.db, self.plugins = db, plugins
+        row = specs.campaign(db, name)
+        self.name, self.id = row.name, row.id
+        self.revision = lru_cache(maxsize=16)(self._revision)
+        self.model = lru_cache(maxsize=2)(self._model)
+        self.policy = lru_cache(maxsize=2)(self._policy)
+        self.last: Live | None = None
+
+    def _revision(self, number: int) -> Revision:
+        return load_revision(self.db, self.id, number)
+
+    def _model(self, version: int | None) -> Published | None:
+        return Published.from_bytes(models.body(self.db, self.id, version)) if version else None
+
+    def _policy(self, revision: int, version: int | None) -> Policy:
+        """The policy that made the decisions which were logged with these two numbers."""
+        then = self.revision(revision)
+        return Policy(self.name, then.spec, then.variants, self.model(version), self.db.seed)
+
+    def current(self) -> "Live":
+        generation, live = specs.generation(self.db), self.last
+        if live is None or live.generation != generation:
+            live = self.last = Live(self, generation)
+        return live
+
+
+class Live:
+    def __init__(self, loader: Loader, generation: int) -> None:
+        self.loader, self.db, self.generation = loader, loader.db, generation
+        self.row = specs.campaign(self.db, loader.name)
+        self.name, self.id, self.lock = self.row.name, self.row.id, self.row.lock
+        self.revision = loader.revision(self.row.revision)
+        self.spec, self.variants = self.revision.spec, self.revision.variants
+        self.policy = loader.policy(self.row.revision, self.row.model)
+        self.content = Content(self.variants)
+        parts = [part for plug in loader.plugins for part in plug(self.db, self.row, self.revision)]
+        self.sources = [part for part in parts if isinstance(part, Source)]
+        self.gates = [part for part in parts if isinstance(part, Gate)]
+        self.probe = Probe(self.db, self.id, sorted({t for part in parts for t in part.tables}))
+
+    def context_of_one(
+        self, who: Identity, known: bool, context: Mapping[str, Any], now: int
+    ) -> Mapping[str, Any]:
+        for source in self.sources:
+            added = (
+                source.for_one(who, context, now) if known else source.for_stranger(context, now)
+            )
+            if added:
+                context = {**added, **{k: v for k, v in context.items() if v is not None}}
+        return context
+
+    def context_of_many(self, who: Identities, context: pl.DataFrame, now: int) -> pl.DataFrame:
+        """The caller's attributes, with those of the sources wherever the caller's are empty."""
+        for source in self.sources:
+            columns = {column.name: column for column in context}
+            for added in source.for_many(who, context, now):
+                given = columns.get(added.name)
+                columns[added.name] = added if given is None else _overlaid(given, added)
+            context = pl.DataFrame(columns)
+        return context
+
+
+def _overlaid(given: pl.Series, stored: pl.Series) -> pl.Series:
+    if not given.null_count():
+        return given
+    both = frames.stack([frames.flat(given.to_frame()), stored.to_frame()]).to_series()
+    return both.head(len(given)).fill_null(both.tail(len(given)))

@@ -1,0 +1,117 @@
+"""The file of who gets what, for a mail tool."""
+
+import re
+from collections import Counter
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from befit.campaigns.decide_many import decide_table
+from befit.campaigns.live import Loader
+from befit.errors import BefitError
+from befit.policy.draws import keys_of
+from befit.tables import TableLike
+from befit.tables.writing import TableWriter
+
+MAX_FILES = 500
+_NOT_FOR_MAIL = ("probability", "group", "explore", "reason", "model_version", "new", "error")
+
+
+@dataclass
+class Written:
+    rows: int = 0
+    recipients: int = 0
+    decided_earlier: int = 0  # recipients who already had their decision
+    left_out: dict[str, int] = field(default_factory=dict)  # by reason
+    failures: list[str] = field(default_factory=list)  # the first few templates that failed
+    files: list[str] = field(default_factory=list)
+
+    def __str__(self) -> str:
+        where = f", in {', '.join(self.files)}" if self.files else ""
+        lines = [f"{self.recipients:,} of {self.rows:,} people get something{where}."]
+        if self.decided_earlier:
+            lines.append(
+                f"{self.decided_earlier:,} of them were decided earlier and keep their variant. "
+                "For a new mailing, name it with --send."
+            )
+        if self.left_out:
+            counts = (f"{why.replace('_', ' ')} {n:,}" for why, n in self.left_out.items())
+            lines.append(f"Left out: {', '.join(counts)}.")
+        return "\n".join([*lines, *self.failures])
+
+
+def decide_to_file(
+    loader: Loader,
+    table: TableLike,
+    path: Path | None,
+    send: str | None,
+    dry_run: bool,
+    wave: float | None,
+    split: bool,
+) -> Written:
+    """Recipients only, each once. The files appear after the decisions are stored."""
+    variants = loader.current().variants
+    if split and len(variants) > MAX_FILES:
+        raise BefitError(f"Splitting writes at most {MAX_FILES} files, not {len(variants):,}.")
+    silent = [
+        id for id, nothing in zip(variants.ids, variants.sends_nothing, strict=True) if nothing
+    ]
+    written, left_out, seen = Written(), Counter[str](), np.empty(0, np.int64)
+    with ExitStack() as files:
+        writers: dict[str, TableWriter] = {}
+        if not split or path is None:
+            writers[""] = files.enter_context(TableWriter(path))
+
+        def emit(answer: pl.DataFrame) -> None:
+            nonlocal seen
+            ids = keys_of(answer["decision"].fill_null(""))
+            repeated = ~pl.Series(ids).is_first_distinct() | pl.Series(_among(ids, seen))
+            seen = np.sort(np.concatenate([seen, np.sort(ids)]), kind="stable")
+            why = answer.select(
+                pl.when(pl.col("variant").is_null())
+                .then("reason")
+                .when(pl.col("variant").is_in(silent))
+                .then(pl.lit("left_alone"))
+                .when(repeated)
+                .then(pl.lit("listed_twice"))
+                .when(pl.col("error").is_not_null())
+                .then(pl.lit("template_failed"))
+            ).to_series()
+            left_out.update(dict(why.drop_nulls().value_counts().iter_rows()))
+            failed = answer.drop_nulls("error").head(5 - len(written.failures))
+            written.failures += [f"{p}: {e}" for p, e in failed.select("person", "error").rows()]
+            recipients = answer.filter(why.is_null())
+            written.rows += answer.height
+            written.recipients += recipients.height
+            written.decided_earlier += recipients.height - int(recipients["new"].sum())
+            sheet = recipients.select(pl.exclude(*_NOT_FOR_MAIL, "decision"), "decision")
+            if "" in writers or path is None:
+                writers[""].write(sheet)
+                return
+            for (variant,), part in sheet.partition_by("variant", as_dict=True).items():
+                if variant not in writers:
+                    own = _path_for(path, variant, variants.ids)
+                    writers[variant] = files.enter_context(TableWriter(own))
+                writers[variant].write(part)
+
+        decide_table(loader, table, emit, send=send, dry_run=dry_run, wave=wave, content=True)
+    written.left_out = dict(left_out.most_common())
+    written.files = sorted(str(writer.path) for writer in writers.values() if writer.path)
+    return written
+
+
+def _among(values: np.ndarray, ordered: np.ndarray) -> np.ndarray:
+    if not len(ordered):
+        return np.zeros(len(values), bool)
+    return ordered[np.searchsorted(ordered, values).clip(max=len(ordered) - 1)] == values
+
+
+def _path_for(path: Path, variant: str, ids: list[str]) -> Path:
+    def plain(id: str) -> str:
+        return re.sub(r"\W+", "-", id).lower()[:100]
+
+    clashes = sum(plain(id) == plain(variant) for id in ids) > 1
+    return path.with_stem(f"{path.stem}-{plain(variant)}" + clashes * f"-{ids.index(variant) + 1}")

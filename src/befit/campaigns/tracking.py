@@ -1,0 +1,114 @@
+"""Loads a table of events, and says how many of them matched a decision."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from befit import tables
+from befit.campaigns.decision import send_name
+from befit.campaigns.ledger import candidates
+from befit.campaigns.live import load_revision
+from befit.errors import BefitError, suggest
+from befit.people import events
+from befit.people.identity import Identities
+from befit.policy.credit import match
+from befit.store import Database, decisions, specs
+
+_TEXTS = ("event", "id", "send", "campaign", "decision")
+
+
+@dataclass(frozen=True)
+class Tracked:
+    rows: int
+    added: int  # the others were already stored
+    matched: int  # fall in the window of some campaign's decision
+
+    def __str__(self) -> str:
+        return (
+            f"{self.rows:,} events read: {self.added:,} new, {self.rows - self.added:,} already "
+            f"stored. {self.matched:,} matched a decision."
+        )
+
+
+def track_table(
+    db: Database,
+    table: tables.TableLike,
+    event: str | None = None,
+    send: str | None = None,
+    *,
+    untimed_is_now: bool = True,
+) -> Tracked:
+    """`event` and `send` stand in for columns that the table lacks."""
+    goals = [load_revision(db, c.id, c.revision).spec.goal for c in specs.campaigns(db)]
+    values = tuple({goal.value for goal in goals if goal.value})
+    shape = tables.Shape(("person",) if event else ("person", "event"), _TEXTS, ("at",), values)
+    if send is not None:
+        _require_send(db, send_name(send))
+    slices = tables.read_slices(table, shape)
+    prepared = pl.concat(events.prepare(_completed(db, rows, event, send)) for rows in slices)
+    timed = prepared["at"].is_not_null()
+    if not untimed_is_now and not timed.all():
+        raise BefitError(
+            f"{prepared['at'].null_count():,} events have no time, so befit cannot tell which "
+            "decision earned them. Name the column of times with --at, or the send with --send."
+        )
+    prepared = prepared.with_columns(pl.col("at").fill_null(db.now()))
+    added = events.store(db, prepared, timed)
+    return Tracked(prepared.height, added, _matched(db, prepared, [goal.horizon for goal in goals]))
+
+
+def _require_send(db: Database, send: str) -> None:
+    known = [name for campaign in specs.campaigns(db) for name in decisions.sends(db, campaign.id)]
+    if send not in known:
+        raise BefitError(f"Nothing was decided for a send '{send}'. {suggest(send, known)}")
+
+
+def _completed(
+    db: Database, rows: pl.DataFrame, event: str | None, send: str | None
+) -> pl.DataFrame:
+    for name, value in (("event", event), ("send", send and send_name(send))):
+        if value and name in rows.columns:
+            if rows[name].str.to_lowercase().ne(value.strip().lower()).any():
+                raise BefitError(
+                    f"The table has its own '{name}' column, which does not always say '{value}'. "
+                    f"Leave out --{name} to use the column."
+                )
+            rows = rows.drop(name)
+        if value:
+            rows = rows.with_columns(pl.lit(value).alias(name))
+    if "at" not in rows.columns:
+        rows = rows.with_columns(at=pl.lit(None, pl.Int64))
+    if "send" in rows.columns:
+        for name in rows.filter(pl.col("at").is_null())["send"].drop_nulls().unique():
+            rows = _dated_by_decision(db, rows, name)
+    return rows
+
+
+def _dated_by_decision(db: Database, rows: pl.DataFrame, send: str) -> pl.DataFrame:
+    """An event with a send and no time is dated at the person's decision in that send, so that it
+    counts however late it is loaded, and only once. Without one, at the send's week."""
+    who = Identities(db, rows["person"])
+    found = [
+        decisions.held_by_each(db, campaign.id, who.ids, send_name(send))
+        for campaign in specs.campaigns(db)
+    ]
+    if not found:
+        return rows
+    latest = who.with_owner(pl.concat(found)).group_by("owner").agg(pl.col("at").max())
+    at = who.people.replace_strict(latest["owner"], latest["at"], default=None).cast(pl.Int64)
+    at = at.fill_null(decisions.first_week(db, send_name(send)) or db.now())
+    return rows.with_columns(pl.col("at").fill_null(pl.when(pl.col("send") == send).then(at)))
+
+
+def _matched(db: Database, prepared: pl.DataFrame, horizons: list[int]) -> int:
+    if not prepared.height:
+        return 0
+    who = Identities(db, prepared["person"].unique())
+    happened = who.with_owner(prepared.select("person", "at", "properties").with_row_index("event"))
+    first, last = prepared.select(pl.min("at"), last=pl.max("at")).row(0)
+    for campaign, horizon in zip(specs.campaigns(db), horizons, strict=False):
+        held = candidates(db, campaign, who, (first - horizon, last))
+        if held.height:
+            hits = match(happened, held, campaign.name, horizon)
+            happened = happened.join(hits, on="event", how="anti")
+    return prepared.height - happened.height

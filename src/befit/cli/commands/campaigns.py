@@ -1,0 +1,81 @@
+"""Applying specs and steering campaigns."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from befit.cli.shared import CampaignName, Json, app, open_engine, show
+
+
+@app.command()
+def apply(
+    context: typer.Context,
+    spec: Annotated[Path, typer.Argument(help="A TOML or JSON file.")],
+    as_json: Json = False,
+) -> None:
+    """Create or change what a spec names."""
+    show(open_engine(context, create=True).apply(spec), as_json)
+
+
+@app.command()
+def campaigns(context: typer.Context, as_json: Json = False) -> None:
+    """List the campaigns."""
+    found = [
+        {"name": c.name, "variants": len(c.variants), "paused": c.paused}
+        for c in open_engine(context).campaigns()
+    ]
+    lines = [
+        f"{c['name']}: {c['variants']} variants{', paused' if c['paused'] else ''}" for c in found
+    ]
+    show(found, as_json, "\n".join(lines) or "No campaigns yet.")
+
+
+@app.command()
+def train(
+    context: typer.Context,
+    campaign: Annotated[str | None, typer.Argument(help="Default: all with new data.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Learn from the log, and publish the model."""
+    engine = open_engine(context)
+    trainings = [engine.campaign(campaign).train()] if campaign else engine.train()
+    show(trainings, as_json, "\n".join(map(str, trainings)) or "Nothing to train.")
+    if any(training.failure for training in trainings):
+        raise typer.Exit(1)
+
+
+@app.command()
+def models(context: typer.Context, campaign: CampaignName, as_json: Json = False) -> None:
+    """List a campaign's models."""
+    found = open_engine(context).campaign(campaign).models()
+    lines = [
+        f"{m['version']}: {m['model']}, {m['at']:%Y-%m-%d %H:%M} UTC, {m['decisions']:,} decisions"
+        + (" (in use)" if m["in_use"] else "")
+        for m in found
+    ]
+    show(found, as_json, "\n".join(lines) or "No models yet.")
+
+
+@app.command()
+def rollback(
+    context: typer.Context,
+    campaign: CampaignName,
+    version: Annotated[int | None, typer.Argument(help="Default: the one before.")] = None,
+) -> None:
+    """Go back to an earlier model, until the campaign is trained by name."""
+    print(f"{campaign} uses model {open_engine(context).campaign(campaign).rollback(version)}.")
+
+
+@app.command()
+def pause(context: typer.Context, campaign: CampaignName) -> None:
+    """Give everybody nothing until the campaign is resumed."""
+    open_engine(context).campaign(campaign).pause()
+    print(f"{campaign} is paused.")
+
+
+@app.command()
+def resume(context: typer.Context, campaign: CampaignName) -> None:
+    """Go on with a paused campaign."""
+    open_engine(context).campaign(campaign).resume()
+    print(f"{campaign} is running.")

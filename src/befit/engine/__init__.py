@@ -1,0 +1,24 @@
+"""The public objects. They only wire the lower layers together."""
+
+from collections.abc import Callable
+from datetime import datetime
+from os import PathLike
+
+from befit.engine.campaign import Campaign
+from befit.engine.engine import Engine
+from befit.store import connect
+
+__all__ = ["Campaign", "Engine", "open"]
+
+
+def open(
+    where: str | PathLike[str],
+    *,
+    clock: Callable[[], datetime] | None = None,
+    seed: int | None = None,
+) -> Engine:
+    """Opens a SQLite file or a postgresql:// URL, and creates its tables if need be.
+
+    `clock()` returns now. `seed` is stored in a new database; an existing one keeps its own.
+    """
+    return Engine(connect(where, clock, seed))

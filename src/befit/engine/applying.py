@@ -1,0 +1,56 @@
+"""Applies a whole spec: all of it, or nothing."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from befit.campaigns.applying import apply_campaign, cautions
+from befit.spec.document import Spec
+from befit.spec.fields import parse
+from befit.store import Database, specs
+from befit.store.database import EVERYTHING
+from befit.tables.specs import read_spec
+
+Check = Callable[[Database, Spec], Iterable[str]]
+"""Runs inside the write, once the spec is stored. It raises to refuse it, or gives warnings."""
+
+
+@dataclass(frozen=True)
+class Applied:
+    changes: dict[str, list[str]]  # for each thing that the spec named, as "campaigns.welcome"
+    warnings: list[str]
+
+    def __str__(self) -> str:
+        lines = [f"{name}: {', '.join(what) or 'unchanged'}" for name, what in self.changes.items()]
+        return "\n".join([*lines, *(f"Warning: {warning}" for warning in self.warnings)])
+
+
+def apply(
+    db: Database,
+    source: str | PathLike[str] | Mapping[str, Any],
+    checks: Sequence[Check],
+    trusted: bool,
+) -> tuple[Spec, Applied]:
+    """A spec that is not `trusted` cannot name files."""
+    folder: Path | None = Path() if trusted else None
+    if trusted and isinstance(source, str | PathLike):
+        folder, source = Path(source).parent, read_spec(Path(source))
+    spec = parse(Spec, source)
+    changes: dict[str, list[str]] = {}
+    warnings: list[str] = []
+    with db.write(EVERYTHING):
+        for kind in [kind for kind in Spec.model_fields if kind != "campaigns"]:
+            stored = specs.definitions(db, kind)
+            for name, section in getattr(spec, kind).items():
+                changes[f"{kind}.{name}"] = []
+                if stored.get(name) != section.to_dict():
+                    specs.define(db, kind, name, section.to_dict())
+                    changes[f"{kind}.{name}"] = ["changed" if name in stored else "created"]
+        for name, campaign in spec.campaigns.items():
+            changes[f"campaigns.{name}"] = apply_campaign(db, name, campaign, folder)
+            warnings += [f"{name}: {caution}" for caution in cautions(campaign)]
+        for check in checks:
+            warnings += check(db, spec)
+    return spec, Applied(changes, warnings)

@@ -1,0 +1,135 @@
+"""One campaign, as users call it."""
+
+from collections.abc import Iterable, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from befit.campaigns import decide_many, decide_one, importing, sheets, training
+from befit.campaigns.decision import Decision
+from befit.campaigns.live import Live, Loader
+from befit.engine import wiring
+from befit.spec.time import to_datetime
+from befit.store import models, specs
+from befit.tables import TableLike
+
+
+class Campaign:
+    """Always current: it follows `apply` and `train`, also from other processes."""
+
+    def __init__(self, loader: Loader) -> None:
+        self.loader, self.name = loader, loader.name
+
+    @property
+    def live(self) -> Live:
+        return self.loader.current()
+
+    @property
+    def spec(self) -> dict[str, Any]:
+        return self.live.spec.to_dict()
+
+    @property
+    def variants(self) -> list[str]:
+        return list(self.live.variants.ids)
+
+    @property
+    def paused(self) -> bool:
+        return bool(self.live.row.paused)
+
+    def decide(
+        self,
+        person: str,
+        context: Mapping[str, Any] | None = None,
+        *,
+        variants: Iterable[str] | None = None,
+        send: str | None = None,
+        dry_run: bool = False,
+        reveal: bool = True,
+    ) -> Decision:
+        """`variants` narrows the choice, and `dry_run` stores nothing.
+
+        Without `reveal`, templates see only `context`: for callers who may not read profiles.
+        """
+        return decide_one.decide(self.loader, person, context, variants, send, dry_run, reveal)
+
+    def decide_batch(
+        self,
+        table: TableLike,
+        *,
+        send: str | None = None,
+        dry_run: bool = False,
+        wave: float | None = None,
+        content: bool = False,
+    ) -> pl.DataFrame:
+        """One row out for each row in, in order. Column `person`; the rest is context.
+
+        `wave` decides only a share of those not yet decided. `content` adds the rendered text.
+        """
+        answers: list[pl.DataFrame] = []
+        decide_many.decide_table(
+            self.loader,
+            table,
+            answers.append,
+            send=send,
+            dry_run=dry_run,
+            wave=wave,
+            content=content,
+        )
+        return pl.concat(answers)
+
+    def decide_to_file(
+        self,
+        table: TableLike,
+        path: str | PathLike[str] | None,
+        *,
+        send: str | None = None,
+        dry_run: bool = False,
+        wave: float | None = None,
+        split: bool = False,
+    ) -> sheets.Written:
+        """Writes the recipients and their rendered content, in flat memory. None prints them."""
+        target = None if path is None else Path(path)
+        return sheets.decide_to_file(self.loader, table, target, send, dry_run, wave, split)
+
+    def predict(self, table: TableLike) -> pl.DataFrame:
+        """`person`, and the expected outcome in one column for each variant."""
+        return decide_many.predict(self.loader, table)
+
+    def import_decisions(self, table: TableLike) -> int:
+        """Past sends: `person`, `variant`, `at`, perhaps `probability`; the rest is context."""
+        return importing.import_decisions(self.live, table)
+
+    def train(self) -> training.Training:
+        """Learns from the log and publishes. The next decision uses the new model."""
+        return training.train(self.live, wiring.ADVISERS)
+
+    def models(self) -> list[dict[str, Any]]:
+        """Every published model, oldest first."""
+        live = self.live
+        return [
+            {
+                "version": version,
+                "at": to_datetime(at),
+                "model": kind,
+                "decisions": decisions,
+                "in_use": version == live.row.model,
+            }
+            for version, at, kind, decisions in models.versions(live.db, live.id)
+        ]
+
+    def rollback(self, version: int | None = None) -> int:
+        """Uses an earlier model, by default the one before, until `train` is called on this."""
+        return training.roll_back(self.live, version)
+
+    def pause(self) -> None:
+        """Everybody gets nothing, and nothing is logged, until `resume`. Events still count."""
+        self._set_paused(True)
+
+    def resume(self) -> None:
+        self._set_paused(False)
+
+    def _set_paused(self, paused: bool) -> None:
+        with self.loader.db.write():
+            specs.set_paused(self.loader.db, self.loader.id, paused)

@@ -1,0 +1,101 @@
+"""One database, and everything that can be done with it."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from os import PathLike
+from typing import Any, Self
+
+from befit.campaigns.live import Loader
+from befit.campaigns.tracking import Tracked, track_table
+from befit.campaigns.training import Training, train
+from befit.engine import wiring
+from befit.engine.applying import Applied, apply
+from befit.engine.campaign import Campaign
+from befit.errors import BefitError, UnavailableError
+from befit.people import events, identity, privacy
+from befit.store import Database, specs
+from befit.tables import TableLike
+
+
+class Engine:
+    """Threads may share one. Several processes may open the same database."""
+
+    def __init__(self, db: Database) -> None:
+        self.db = db
+        self._campaigns: dict[str, Campaign] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.db.close()
+
+    def apply(
+        self, spec: str | PathLike[str] | Mapping[str, Any], *, trusted: bool = True
+    ) -> Applied:
+        """Replaces each thing that a spec (a file or a dict) names, and says what changed.
+
+        A spec that is not `trusted`, such as one from the network, cannot name files.
+        """
+        return apply(self.db, spec, wiring.CHECKS, trusted)[1]
+
+    def campaign(self, name: str) -> Campaign:
+        if name not in self._campaigns:
+            self._campaigns[name] = Campaign(Loader(self.db, name, wiring.PLUGINS))
+        return self._campaigns[name]
+
+    def campaigns(self) -> list[Campaign]:
+        return [self.campaign(row.name) for row in specs.campaigns(self.db)]
+
+    def track(
+        self,
+        person: str,
+        event: str,
+        properties: Mapping[str, Any] | None = None,
+        *,
+        at: datetime | None = None,
+        id: str | None = None,
+    ) -> bool:
+        """Stores one event, and returns whether it was new: the same `id` again is ignored."""
+        return events.track(self.db, person, event, properties, at, id)
+
+    def track_batch(
+        self,
+        table: TableLike,
+        *,
+        event: str | None = None,
+        send: str | None = None,
+        untimed_is_now: bool = True,
+    ) -> Tracked:
+        """Columns `person`, `event`, and perhaps `at` and `id`; the rest are properties.
+
+        `event` and `send` stand in for columns that the table lacks.
+        """
+        return track_table(self.db, table, event, send, untimed_is_now=untimed_is_now)
+
+    def train(self) -> list[Training]:
+        """Trains everything that has new data. One failure does not stop the others."""
+        trainings = []
+        for campaign in self.campaigns():
+            try:
+                trainings.append(train(campaign.live, wiring.ADVISERS, if_new=True))
+            except UnavailableError:
+                raise
+            except BefitError as error:
+                trainings.append(Training(campaign.name, None, 0, 0, str(error.__cause__ or error)))
+        return trainings
+
+    def link(self, device: str, person: str) -> None:
+        """The two ids are the same human. If both hold a decision, the earlier stands."""
+        identity.link(self.db, device, person)
+
+    def export_person(self, person: str) -> dict[str, Any]:
+        """Everything that is held about a person and their linked ids."""
+        return privacy.export_person(self.db, person)
+
+    def forget(self, person: str, *more: str) -> None:
+        """Erases everything about these people. It rewrites a SQLite file, so give many at once."""
+        privacy.forget(self.db, [person, *more])

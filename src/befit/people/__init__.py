@@ -1,0 +1,1 @@
+"""Identity, events and what else is stored about people."""

@@ -1,0 +1,86 @@
+"""Which ids are the same human.
+
+What a device does belongs to whoever last logged in on it, or, before any login, to the first who
+did. So a shared device never fuses two people.
+"""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from befit.spec.values import person_id
+from befit.store import Database, decisions, log, people, specs
+from befit.store.database import EVERYTHING, Row
+
+
+@dataclass(slots=True)
+class Identity:
+    """One person, and the links around them."""
+
+    asked: str  # the id that the caller gave
+    person: str
+    links: list[Row]  # (device, at, person), oldest first
+
+    @classmethod
+    def of(cls, db: Database, asked: str) -> "Identity":
+        links = people.links_of(db, [asked])
+        logins = [person for device, _, person in links if device == asked]
+        return cls(asked, logins[-1] if logins else asked, links)
+
+    @property
+    def ids(self) -> list[str]:
+        return [self.person, *{device for device, _, who in self.links if who == self.person}]
+
+    def owns(self, id: str, at: int) -> bool:
+        """Whether what `id` did at that time was this person's doing."""
+        logins = [(since, person) for device, since, person in self.links if device == id]
+        earlier = [person for since, person in logins if since <= at]
+        return self.person == (earlier[-1] if earlier else logins[0][1] if logins else id)
+
+
+class Identities:
+    """`Identity` for many people: `people` has the person behind each id that was `asked` for."""
+
+    def __init__(self, db: Database, asked: pl.Series) -> None:
+        self.asked = self.people = asked
+        self.links = people.links_of_each(db, asked)
+        if self.links.height:
+            last = self.links.unique("device", keep="last", maintain_order=True)
+            self.people = asked.replace(last["device"], last["person"])
+
+    @property
+    def ids(self) -> pl.Series:
+        """Every id under which something of these people may be stored."""
+        if not self.links.height:
+            return self.people
+        asked = pl.concat([self.asked, self.people]).implode()
+        theirs = self.links.filter(pl.col("person").is_in(asked) | pl.col("device").is_in(asked))
+        owners = theirs["person"].implode()
+        devices = self.links.filter(pl.col("person").is_in(owners))["device"]
+        return pl.concat([self.people, theirs["person"], devices]).unique()
+
+    def with_owner(self, records: pl.DataFrame) -> pl.DataFrame:
+        """Adds `owner` to rows of `person` and `at`, which may change their order."""
+        if not self.links.height:
+            return records.with_columns(owner="person")
+        since_ever = pl.when(pl.col("device").is_first_distinct()).then(-(2**62)).otherwise("at")
+        logins = self.links.select(person="device", at=since_ever, owner="person")
+        owned = records.sort("at").join_asof(
+            logins.sort("at", maintain_order=True), on="at", by="person", check_sortedness=False
+        )
+        return owned.with_columns(owner=pl.coalesce("owner", "person"))
+
+
+def link(db: Database, device: str, person: str) -> None:
+    device, person = person_id(device), person_id(person)
+    if Identity.of(db, device).person == Identity.of(db, person).person:
+        return  # the usual case on a site, which links at every visit
+    with db.write(EVERYTHING):
+        before, owner = Identity.of(db, device), Identity.of(db, person)
+        if before.person == owner.person:
+            return
+        logins = [at for source, at, _ in before.links if source == device]
+        people.add_link(db, device, owner.person, max([db.now(), *(at + 1 for at in logins)]))
+        for campaign in specs.campaigns(db):
+            held = decisions.held_by(db, campaign.id, before.ids + owner.ids)
+            log.make_stale(db, sorted({h.chunk for h in held if h.chunk is not None}))

@@ -1,0 +1,62 @@
+"""Writes tables a slice at a time. A file appears whole, or not at all."""
+
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+from typing import Self
+
+import polars as pl
+
+from befit.errors import BefitError
+
+# What a spreadsheet would run. A phone number or "-20% today" is harmless, and must stay as it is.
+_FORMULA = r"^\s*(=|@|[+\-].*[(|!][^\s]|[+\-].*\()|^[\t\r]"
+
+
+def as_spreadsheet_text(frame: pl.DataFrame) -> pl.DataFrame:
+    """Puts an apostrophe before any text that a spreadsheet would take for a formula."""
+    text = pl.col(pl.String)
+    return frame.with_columns(text.str.replace(f"(?s)({_FORMULA})", "'$1"))
+
+
+class TableWriter:
+    """CSV or Parquet, by the path's ending; without a path, CSV on standard output.
+
+    Slices wait beside the target until the `with` block ends without an error.
+    """
+
+    def __init__(self, path: Path | None) -> None:
+        if path and path.suffix.lower() not in (".csv", ".parquet"):
+            raise BefitError(f"{path} must end in .csv or .parquet.")
+        if path and (path.is_dir() or not path.parent.is_dir()):
+            raise BefitError(f"{path} must name a file in a folder that exists.")
+        self.path = path
+        self._parquet = path is not None and path.suffix.lower() == ".parquet"
+        self._folder = tempfile.TemporaryDirectory(prefix=".befit-", dir=path and path.parent)
+        self._whole = Path(self._folder.name, "whole")
+        self._parts: list[Path] = []
+
+    def write(self, frame: pl.DataFrame) -> None:
+        if self._parquet:
+            self._parts.append(Path(self._folder.name, str(len(self._parts))))
+            frame.write_parquet(self._parts[-1])
+            return
+        first = not self._whole.exists()
+        with self._whole.open("ab") as file:
+            as_spreadsheet_text(frame).write_csv(file, include_header=first)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
+        with self._folder:
+            if error is not None:
+                return
+            if self._parquet:
+                pl.scan_parquet(self._parts, glob=False).sink_parquet(self._whole)
+            if self.path:
+                self._whole.replace(self.path)
+            else:
+                with self._whole.open(encoding="utf-8", newline="") as file:
+                    shutil.copyfileobj(file, sys.stdout)
