@@ -9,22 +9,15 @@ import polars as pl
 
 from befit.campaigns import decide_many, decide_one, importing, sheets, training
 from befit.campaigns.decision import Decision
-from befit.campaigns.live import Live, Loader
 from befit.engine import wiring
+from befit.engine.reporting import CampaignReports
 from befit.spec.time import to_datetime
 from befit.store import models, specs
 from befit.tables import TableLike
 
 
-class Campaign:
+class Campaign(CampaignReports):
     """Always current: it follows `apply` and `train`, also from other processes."""
-
-    def __init__(self, loader: Loader) -> None:
-        self.loader, self.name = loader, loader.name
-
-    @property
-    def live(self) -> Live:
-        return self.loader.current()
 
     @property
     def spec(self) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, JsonValue, model_validator
 from befit.errors import suggest
 from befit.spec.fields import Name, RuleText, Section, Share, TemplateText
 from befit.spec.goal import Goal
+from befit.spec.metrics import Metrics
 from befit.spec.policy import PolicySpec
 
 MAX_VARIANTS = 10_000
@@ -57,6 +58,7 @@ class CampaignSpec(Section):
     holdout: Share = 0.0
     control: Control | None = None
     policy: PolicySpec = PolicySpec()
+    metrics: Metrics = {}
 
     @model_validator(mode="after")
     def _within_limits(self) -> Self:
