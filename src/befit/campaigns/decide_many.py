@@ -112,7 +112,8 @@ class _Batch:
         if wave is not None:
             self._refuse(why.OTHER_WAVE, self.source < held.height)
         self.source[self.refusal > 0] = -1
-        self.decided = pl.concat([held, made], how="diagonal_relaxed")
+        self.decided = pl.concat([held, made], how="diagonal_relaxed") if held.height else made
+        self.decided_keys = np.concatenate([draws.keys_of(held["person"]), self.keys[first]])
         if store and len(first):
             everybody = len(first) == self.size or not self.context.width
             log.append(
@@ -169,7 +170,7 @@ class _Batch:
         live, decided = self.live, self.decided
         decided = decided.select(
             *("place", "variant", "probability", "group", "explore", "model"),
-            decision=draws.decision_ids(live.db.seed, live.name, decided),
+            decision=draws.decision_ids(live.db.seed, live.name, decided, self.decided_keys),
         )
         if not self.new.all() or decided.height != self.size:
             decided = decided.select(pl.all().gather(_or_null(pl.Series(self.source))))

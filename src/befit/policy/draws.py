@@ -61,7 +61,10 @@ def uniform(key: int, salt: int) -> float:
 
 @njit(cache=True, nogil=True)
 def uniforms(keys: np.ndarray, salt: int) -> np.ndarray:
-    return np.array([uniform(key, salt) for key in keys])
+    drawn = np.empty(len(keys))
+    for i in range(len(keys)):
+        drawn[i] = uniform(keys[i], salt)
+    return drawn
 
 
 @njit(cache=True, nogil=True)
@@ -71,7 +74,10 @@ def _id(key: int, at: int, salt: int) -> int:
 
 @njit(cache=True, nogil=True)
 def _ids(keys: np.ndarray, at: np.ndarray, salts: np.ndarray) -> np.ndarray:
-    return np.array([_id(keys[i], at[i], salts[i]) for i in range(len(keys))])
+    ids = np.empty(len(keys), np.int64)
+    for i in range(len(keys)):
+        ids[i] = _id(keys[i], at[i], salts[i])
+    return ids
 
 
 def decision_id(seed: int, campaign: str, key: int, at: int, send: str) -> str:
@@ -79,13 +85,15 @@ def decision_id(seed: int, campaign: str, key: int, at: int, send: str) -> str:
     return f"d{_id(key, at, salt(seed, 'id', campaign, send))}"
 
 
-def decision_ids(seed: int, campaign: str, decisions: pl.DataFrame) -> pl.Series:
-    """`decision_id` for each row of `person`, `at` and `send`."""
-    sends = decisions["send"].cast(pl.String)
-    salts = {send: salt(seed, "id", campaign, send) for send in sends.unique()}
+def decision_ids(
+    seed: int, campaign: str, decisions: pl.DataFrame, keys: np.ndarray | None = None
+) -> pl.Series:
+    """`decision_id` for each row of `person`, `at` and `send`. `keys` saves hashing the people."""
+    runs = decisions["send"].cast(pl.String).rle().struct.unnest()
+    salts = {send: salt(seed, "id", campaign, send) for send in runs["value"].unique()}
     numbers = _ids(
-        keys_of(decisions["person"]),
+        keys_of(decisions["person"]) if keys is None else keys,
         decisions["at"].to_numpy(writable=True),
-        sends.replace_strict(salts, return_dtype=pl.Int64).cast(pl.Int64).to_numpy(writable=True),
+        np.repeat(np.array([salts[send] for send in runs["value"]], np.int64), runs["len"]),
     )
     return ("d" + pl.Series(numbers).cast(pl.String)).alias("decision")

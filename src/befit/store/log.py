@@ -6,6 +6,7 @@ position for ever: erasure blanks it.
 
 import io
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -73,8 +74,16 @@ def read_context(db: Database, chunk: Chunk) -> pl.DataFrame:
     return _read(db, chunk.id, "context").head(chunk.size).drop(_NOT_EMPTY, strict=False)
 
 
+def _bodies(decisions: pl.DataFrame, context: pl.DataFrame) -> tuple[bytes, bytes]:
+    return _to_bytes(decisions), _to_bytes(_with_height(context, decisions.height))
+
+
 def _store(
-    db: Database, campaign: int, decisions: pl.DataFrame, context: pl.DataFrame, replace: int | None
+    db: Database,
+    campaign: int,
+    decisions: pl.DataFrame,
+    bodies: tuple[bytes, bytes],
+    replace: int | None = None,
 ) -> int:
     first, last = decisions.select(pl.min("at"), last=pl.max("at")).row(0)
     if replace is None:
@@ -91,10 +100,7 @@ def _store(
             *(decisions.height, first, last, chunk),
         )
         db.run("DELETE FROM chunk_bodies WHERE chunk = ?", chunk)
-    db.run(
-        "INSERT INTO chunk_bodies (chunk, decisions, context) VALUES (?, ?, ?)",
-        *(chunk, _to_bytes(decisions), _to_bytes(_with_height(context, decisions.height))),
-    )
+    db.run("INSERT INTO chunk_bodies (chunk, decisions, context) VALUES (?, ?, ?)", chunk, *bodies)
     return chunk
 
 
@@ -113,7 +119,7 @@ def _index(
     )
     for (send,), some in rows.partition_by("send", as_dict=True, include_key=False).items():
         same = {"chunk": chunk, "occasion": occasion(db, campaign, send, some["at"][0])}
-        same |= {n: some[n][0] for n in ("at", "arm") if some[n].min() == some[n].max()}
+        same |= {n: some[n][0] for n in ("at", "arm", "model") if some[n].n_unique() == 1}
         some = some.drop(same, strict=False)
         db.insert("decisions", some, same, on_conflict=moved if update else "")
 
@@ -122,13 +128,16 @@ def append(db: Database, campaign: int, decisions: pl.DataFrame, context: pl.Dat
     """Inside a write that holds the campaign's lock: logs rows of `DECISIONS`."""
     decisions = decisions.select(pl.col(name).cast(dtype) for name, dtype in DECISIONS.items())
     order = decisions.select("person", day=pl.col("at") // DAY).with_row_index("row")
-    for one_day in order.partition_by("day"):
-        for block in one_day.sort("person").iter_slices(CHUNK_ROWS):
-            some = decisions[block["row"]]
-            chunk = _store(
-                db, campaign, some, context[block["row"]] if context.width else context, None
-            )
-            _index(db, campaign, some, chunk, 0, update=False)
+    days = order.partition_by("day") if order["day"].min() != order["day"].max() else [order]
+    blocks = [block["row"] for day in days for block in day.sort("person").iter_slices(CHUNK_ROWS)]
+
+    def packed(rows: pl.Series) -> tuple[pl.DataFrame, tuple[bytes, bytes]]:
+        some = decisions[rows]
+        return some, _bodies(some, context[rows] if context.width else context)
+
+    with ThreadPoolExecutor(1) as packer:  # compresses the next chunks while this one is written
+        for some, bodies in packer.map(packed, blocks):
+            _index(db, campaign, some, _store(db, campaign, some, bodies), 0, update=False)
 
 
 def append_one(
@@ -176,7 +185,7 @@ def _extend(db: Database, campaign: int, day: int, inline: Any, contexts: Any) -
     if (roomy := db.value(sql, campaign, day, CHUNK_ROWS - new.height)) is not None:
         decisions = pl.concat([_read(db, roomy, "decisions"), new])
         context = frames.stack([_read(db, roomy, "context"), context])
-    chunk = _store(db, campaign, decisions, context, roomy)
+    chunk = _store(db, campaign, decisions, _bodies(decisions, context), roomy)
     _index(db, campaign, new, chunk, decisions.height - new.height, update=True)
 
 
@@ -199,7 +208,7 @@ def erase(db: Database, campaign: int, chunk: int, positions: list[int]) -> None
     rows = pl.int_range(decisions.height, eager=True).scatter(positions, None)
     decisions = decisions.with_columns(_blanked(c, rows) for c in decisions.drop("at"))
     used = [c for column in context if (c := _blanked(column, rows)).null_count() < len(c)]
-    _store(db, campaign, decisions, pl.DataFrame(used), chunk)
+    _store(db, campaign, decisions, _bodies(decisions, pl.DataFrame(used)), chunk)
     db.run("DELETE FROM chunk_caches WHERE chunk = ?", chunk)
 
 
