@@ -31,19 +31,20 @@ Adviser = Callable[[Live, Lessons, Features], Advice | None]
 class Training:
     """`version` is None if there was nothing to learn from, or nothing new."""
 
-    campaign: str
+    name: str
     version: int | None
     decisions: int
     conversions: int
     failure: str | None = None
+    summary: str | None = None  # for what is not a campaign, and so learns from other things
 
     def __str__(self) -> str:
         if self.failure:
-            return f"{self.campaign}: training failed: {self.failure}"
-        data = f"{self.decisions:,} decisions and {self.conversions:,} conversions"
+            return f"{self.name}: training failed: {self.failure}"
+        data = self.summary or f"{self.decisions:,} decisions and {self.conversions:,} conversions"
         if self.version is None:
-            return f"{self.campaign}: nothing new to learn from ({data})."
-        return f"{self.campaign}: model {self.version} learnt from {data}."
+            return f"{self.name}: nothing new to learn from ({data})."
+        return f"{self.name}: model {self.version} learnt from {data}."
 
 
 def train(live: Live, advisers: Sequence[Adviser] = (), *, if_new: bool = False) -> Training:

@@ -9,14 +9,15 @@ import polars as pl
 
 from befit.campaigns import decide_many, decide_one, importing, sheets, training
 from befit.campaigns.decision import Decision
-from befit.engine import wiring
+from befit.engine.delivery import CampaignDelivery
+from befit.engine.offers import CampaignOffers
 from befit.engine.reporting import CampaignReports
 from befit.spec.time import to_datetime
 from befit.store import models, specs
 from befit.tables import TableLike
 
 
-class Campaign(CampaignReports):
+class Campaign(CampaignReports, CampaignOffers, CampaignDelivery):
     """Always current: it follows `apply` and `train`, also from other processes."""
 
     @property
@@ -96,7 +97,7 @@ class Campaign(CampaignReports):
 
     def train(self) -> training.Training:
         """Learns from the log and publishes. The next decision uses the new model."""
-        return training.train(self.live, wiring.ADVISERS)
+        return self.engine.train_campaign(self.name)
 
     def models(self) -> list[dict[str, Any]]:
         """Every published model, oldest first."""

@@ -5,24 +5,25 @@ from datetime import datetime
 from os import PathLike
 from typing import Any, Self
 
-from befit.campaigns.live import Loader
 from befit.campaigns.tracking import Tracked, track_table
-from befit.campaigns.training import Training, train
+from befit.campaigns.training import Training
 from befit.engine import wiring
 from befit.engine.applying import Applied, apply
 from befit.engine.campaign import Campaign
+from befit.engine.content import EngineContent
+from befit.engine.delivery import EngineDelivery
+from befit.engine.people import EnginePeople
 from befit.errors import BefitError, UnavailableError
 from befit.people import events, identity, privacy
 from befit.store import Database, specs
 from befit.tables import TableLike
 
 
-class Engine:
+class Engine(EnginePeople, EngineContent, EngineDelivery):
     """Threads may share one. Several processes may open the same database."""
 
     def __init__(self, db: Database) -> None:
-        self.db = db
-        self._campaigns: dict[str, Campaign] = {}
+        super().__init__(db, wiring.PLUGINS, wiring.ADVISERS)
 
     def __enter__(self) -> Self:
         return self
@@ -40,12 +41,13 @@ class Engine:
 
         A spec that is not `trusted`, such as one from the network, cannot name files.
         """
-        return apply(self.db, spec, wiring.CHECKS, trusted)[1]
+        parsed, applied = apply(self.db, spec, wiring.CHECKS, trusted)
+        for step in wiring.AFTER_APPLY:
+            applied.warnings.extend(step(self, parsed))
+        return applied
 
     def campaign(self, name: str) -> Campaign:
-        if name not in self._campaigns:
-            self._campaigns[name] = Campaign(Loader(self.db, name, wiring.PLUGINS))
-        return self._campaigns[name]
+        return Campaign(self, name)
 
     def campaigns(self) -> list[Campaign]:
         return [self.campaign(row.name) for row in specs.campaigns(self.db)]
@@ -78,10 +80,10 @@ class Engine:
 
     def train(self) -> list[Training]:
         """Trains everything that has new data. One failure does not stop the others."""
-        trainings = []
+        trainings = [training for trainer in wiring.TRAINERS for training in trainer(self)]
         for campaign in self.campaigns():
             try:
-                trainings.append(train(campaign.live, wiring.ADVISERS, if_new=True))
+                trainings.append(self.train_campaign(campaign.name, if_new=True))
             except UnavailableError:
                 raise
             except BefitError as error:

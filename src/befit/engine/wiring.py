@@ -1,14 +1,13 @@
-"""Where the upper layers plug into campaigns."""
+"""Everything that the areas above campaigns plug in. Earlier sources feed later ones."""
 
-from collections.abc import Callable, Iterable
-from typing import Any
+from befit.engine import content, delivery, offers, people
 
-from befit.campaigns.live import Live
-from befit.campaigns.plugins import Plugin
-from befit.campaigns.training import Adviser
-from befit.engine.applying import Check
+_AREAS = people.EXTENSION, offers.EXTENSION, content.EXTENSION, delivery.EXTENSION
 
-PLUGINS: list[Plugin] = []
-CHECKS: list[Check] = []
-ADVISERS: list[Adviser] = []
-REPORT_SECTIONS: list[Callable[[Live], Iterable[Any]]] = []
+PLUGINS = [plugin for area in _AREAS for plugin in area.plugins]
+CHECKS = [check for area in _AREAS for check in area.checks]
+AFTER_APPLY = [step for area in _AREAS for step in area.after_apply]
+ADVISERS = [adviser for area in _AREAS for adviser in area.advisers]
+TRAINERS = [trainer for area in _AREAS for trainer in area.trainers]
+REPORT_SECTIONS = [section for area in _AREAS for section in area.report_sections]
+JOBS = [job for area in _AREAS for job in area.jobs]

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, JsonValue, model_validator
 
 from befit.errors import suggest
+from befit.spec.delivery import Delivery
 from befit.spec.fields import Name, RuleText, Section, Share, TemplateText
 from befit.spec.goal import Goal
 from befit.spec.metrics import Metrics
@@ -59,6 +60,7 @@ class CampaignSpec(Section):
     control: Control | None = None
     policy: PolicySpec = PolicySpec()
     metrics: Metrics = {}
+    delivery: Delivery | None = None
 
     @model_validator(mode="after")
     def _within_limits(self) -> Self:

@@ -1,0 +1,34 @@
+"""How an area above campaigns, such as offers or delivery, joins the engine."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from befit.campaigns.live import Live
+from befit.campaigns.plugins import Plugin
+from befit.campaigns.training import Adviser, Training
+from befit.engine.applying import Check
+from befit.engine.base import EngineBase
+from befit.spec.document import Spec
+
+
+@dataclass(frozen=True)
+class Job:
+    """Work that the server does regularly, on one node at a time."""
+
+    name: str
+    every: int  # microseconds
+    run: Callable[[EngineBase], object]
+
+
+@dataclass(frozen=True)
+class Extension:
+    plugins: Sequence[Plugin] = ()
+    checks: Sequence[Check] = ()
+    # Called once a spec is committed. They give warnings.
+    after_apply: Sequence[Callable[[EngineBase, Spec], Iterable[str]]] = ()
+    advisers: Sequence[Adviser] = ()
+    # Called by `Engine.train` before the campaigns. They train what has new data.
+    trainers: Sequence[Callable[[EngineBase], Iterable[Training]]] = ()
+    report_sections: Sequence[Callable[[Live], Iterable[Any]]] = ()
+    jobs: Sequence[Job] = ()

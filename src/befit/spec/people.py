@@ -1,0 +1,7 @@
+"""Traits, segments and persona models."""
+
+from befit.spec.fields import Section
+
+
+class PeopleSections(Section):
+    pass
