@@ -1,0 +1,57 @@
+"""A number with an honest interval."""
+
+import math
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+TOO_LITTLE_DATA = "too_little_data"
+NO_OVERLAP = "no_overlap"
+NO_SUCH_GROUP = "no_such_group"
+NEEDS_ANOTHER_METRIC = "needs_another_metric"
+ASSUMED_RANDOM = "assumed_random"
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Without enough data the bounds are infinite, and `code` and `reason` say why.
+
+    A finite estimate has them only if it rests on an assumption.
+    """
+
+    value: float
+    low: float
+    high: float
+    decisions: int = 0  # how many it is an average over
+    code: str | None = None
+    reason: str | None = None
+
+    @classmethod
+    def unknown(cls, code: str, reason: str, value: float = 0.0, decisions: int = 0) -> "Estimate":
+        return cls(value, -math.inf, math.inf, decisions, code, reason)
+
+    @property
+    def known(self) -> bool:
+        return math.isfinite(self.low) and math.isfinite(self.high)
+
+    @property
+    def clear(self) -> bool:
+        """Whether the interval leaves out zero."""
+        return self.low > 0 or self.high < 0
+
+    def times(self, factor: float) -> "Estimate":
+        """For a positive factor, such as the number of people."""
+        if not self.known:
+            return replace(self, value=self.value * factor)
+        value, low, high = self.value * factor, self.low * factor, self.high * factor
+        return replace(self, value=value, low=low, high=high)
+
+    def to_dict(self) -> dict[str, Any]:
+        """JSON has no infinity, so such a bound is None."""
+        return asdict(self) | ({} if self.known else {"low": None, "high": None})
+
+    def __str__(self) -> str:
+        if not self.known:
+            return f"Not known. {self.reason}"
+        return (
+            f"{self.value:+.4g} ({self.low:+.4g} to {self.high:+.4g}) {self.reason or ''}".strip()
+        )

@@ -1,0 +1,78 @@
+"""Where a chart's marks go, as percentages of its box, so that text keeps its size on a phone."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from befit.present.document import Lines, Ranges, Shares
+
+
+@dataclass(frozen=True)
+class Axis:
+    low: float
+    high: float
+    ticks: list[tuple[float, str]]
+
+    def place(self, value: float) -> float:
+        return round(100 * (value - self.low) / (self.high - self.low), 2)
+
+
+def axis(values: Sequence[float], percent: bool) -> Axis:
+    """Round steps that cover the values and zero."""
+    low, high = min([0, *values]), max([0, *values])
+    rough = (high - low or 1) / 4
+    power = 10.0 ** math.floor(math.log10(rough))
+    step = next(power * times for times in (1, 2, 2.5, 5, 10) if power * times >= rough)
+    first = math.floor(low / step)
+    marks = [step * i for i in range(first, max(math.ceil(high / step), first + 1) + 1)]
+    ticks = [(mark, f"{100 * mark:.6g}%" if percent else f"{mark:,.10g}") for mark in marks]
+    return Axis(marks[0], marks[-1], ticks)
+
+
+def y_axis(chart: Lines | Shares) -> Axis:
+    if isinstance(chart, Shares):
+        return axis([1], percent=True)
+    values = [value for series in chart.series.values() for value in series if value is not None]
+    return axis(values, chart.percent)
+
+
+def range_axis(chart: Ranges) -> Axis:
+    bounds = [0.0, *(bound for one in chart.ranges for bound in (one.low, one.high))]
+    margin = 0.02 * (max(bounds) - min(bounds)) or 1
+    return Axis(min(bounds) - margin, max(bounds) + margin, [])
+
+
+def x_labels(x: Sequence[str]) -> list[tuple[float, str, str]]:
+    """(place, text, anchor) for the first, middle and last."""
+    if len(x) < 2:
+        return [(50, label, "middle") for label in x]
+    middle = [(_centre(len(x) // 2, len(x)), x[len(x) // 2], "middle")] if len(x) > 4 else []
+    return [(0, x[0], "start"), *middle, (100, x[-1], "end")]
+
+
+def _centre(index: int, count: int) -> float:
+    return round(100 * (index + 0.5) / count, 2)
+
+
+def line(series: Sequence[float | None], y: Axis) -> list[tuple[float, float]]:
+    return [
+        (_centre(index, len(series)), round(100 - y.place(value), 2))
+        for index, value in enumerate(series)
+        if value is not None
+    ]
+
+
+def stacks(chart: Shares) -> list[str]:
+    """An SVG path for each series."""
+    count = len(chart.x)
+    width, tops, paths = (88 if count <= 60 else 100) / count, [100.0] * count, []
+    for series in chart.series.values():
+        tops = [top - 100 * share for top, share in zip(tops, series, strict=True)]
+        boxes = (
+            f"M{_centre(i, count) - width / 2:.2f} {top:.2f}h{width:.2f}v{100 * share:.2f}"
+            f"h-{width:.2f}z"
+            for i, (top, share) in enumerate(zip(tops, series, strict=True))
+            if share
+        )
+        paths.append("".join(boxes))
+    return paths

@@ -1,0 +1,33 @@
+"""A document as HTML. A fragment has no script and no inline style, so it suits a strict policy."""
+
+from functools import cache
+from importlib.resources import files
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from befit.present import charts, numbers
+from befit.present.document import Document, kind_of
+
+_TEMPLATES = Environment(
+    loader=PackageLoader(__package__),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.globals.update(charts=charts, numbers=numbers, kind_of=kind_of)
+
+
+@cache
+def stylesheet() -> str:
+    """Every rule applies only inside `.befit-report`."""
+    return files(__package__).joinpath("templates/report.css").read_text(encoding="utf-8")
+
+
+def fragment(document: Document) -> str:
+    """The sections, headed by h2, without the title."""
+    return _TEMPLATES.get_template("sections.html").render(document=document)
+
+
+def page(document: Document) -> str:
+    return _TEMPLATES.get_template("page.html").render(document=document, css=stylesheet())

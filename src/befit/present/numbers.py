@@ -1,0 +1,67 @@
+"""Numbers as a marketer reads them."""
+
+import math
+from dataclasses import dataclass
+
+from befit.measure.estimate import Estimate
+
+MISSING = "–"
+
+
+def amount(value: float, sign: str = "") -> str:
+    """Whole from 100 up; below that two decimals, or as many as two digits need."""
+    size = abs(value)
+    decimals = 0 if size >= 100 or not size else min(6, max(2, 1 - math.floor(math.log10(size))))
+    return f"{value:{sign},.{decimals}f}"
+
+
+def points(share: float, sign: str = "") -> str:
+    decimals = 1 if abs(share) >= 0.01 or not share else 2 if abs(share) >= 0.0005 else 3
+    return f"{100 * share:{sign},.{decimals}f}"
+
+
+def percent(share: float) -> str:
+    return f"{points(share)}%"
+
+
+def chance(probability: float | None) -> str:
+    """Never certain, either way."""
+    if probability is None:
+        return MISSING
+    return "<1%" if probability < 0.01 else ">99%" if probability > 0.99 else f"{probability:.0%}"
+
+
+def roughly(count: float) -> str:
+    return f"{float(f'{count:.2g}'):,.0f}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+@dataclass(frozen=True)
+class Scale:
+    """How one metric is written: yes/no outcomes as rates, and valued ones as amounts."""
+
+    valued: bool
+
+    def level(self, value: float | None) -> str:
+        if value is None:
+            return MISSING
+        return amount(value) if self.valued else percent(value)
+
+    def change(self, value: float, sign: str = "+") -> str:
+        return (
+            f"{amount(value, sign)} per person" if self.valued else f"{points(value, sign)} points"
+        )
+
+    def difference(self, estimate: Estimate | None) -> str:
+        """As "+7.7 points (+6.6 to +8.7)"."""
+        if estimate is None or not estimate.known:
+            return MISSING
+        bound = amount if self.valued else points
+        low, high = bound(estimate.low, "+"), bound(estimate.high, "+")
+        return f"{self.change(estimate.value)} ({low} to {high})"
+
+    def total(self, value: float, sign: str = "") -> str:
+        return amount(value, sign) if self.valued else f"{value:{sign},.0f}"
