@@ -1,0 +1,1 @@
+"""Outbound calls, each only to an address that the user configured."""
