@@ -1,5 +1,6 @@
 """One reader for every table that comes in."""
 
-from befit.tables.reading import Shape, Table, TableLike, read, read_slices
+from befit.tables.reading import Preview, preview, read, read_slices
+from befit.tables.table import AS_GIVEN, Shape, Table, TableLike
 
-__all__ = ["Shape", "Table", "TableLike", "read", "read_slices"]
+__all__ = ["AS_GIVEN", "Preview", "Shape", "Table", "TableLike", "preview", "read", "read_slices"]

@@ -1,45 +1,41 @@
 """Turns a frame or a file into checked Polars frames with plain column names."""
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
-from os import PathLike
-from pathlib import Path
-from typing import Any
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import polars as pl
 
 from befit.errors import BefitError
-from befit.spec.values import MAX_ID_LENGTH, attribute_name
+from befit.tables.columns import Columns
+from befit.tables.ids import as_texts
+from befit.tables.naming import places_by_name, wanted_headers
+from befit.tables.opening import open_source
+from befit.tables.source import ROW, SLICE_ROWS, Source, is_blank
+from befit.tables.table import AS_GIVEN as AS_GIVEN
+from befit.tables.table import Shape, Table, TableLike
 
-SLICE_ROWS = 500_000
-AS_GIVEN = "person:as given"  # with `Shape.keep_ids`, the id before it was trimmed or lower-cased
-
-
-@dataclass(frozen=True)
-class Table:
-    """A frame or file, with how to read it."""
-
-    source: Any
-    columns: Mapping[str, str] = field(default_factory=dict)  # befit's name: the table's header
-    timezone: str | None = None  # of times that have none
-    dates: str | None = None  # "dmy" or "mdy", where the table does not show which
-    decimal: str | None = None  # "." or ",", where the table does not show which
-    sheet: str | None = None
-    progress: Callable[[int, int], None] | None = None  # told the rows done and the rows in all
-
-
-TableLike = Table | pl.DataFrame | str | PathLike[str] | Any  # Any: a pandas frame
+KEPT_BYTES = 1 << 27  # a larger file is read twice: once for its types, once for its values
+_TOTAL = re.compile(r"(grand )?totals?:?|sum:?|summe:?|gesamt:?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class Shape:
-    """The columns that a caller gives a meaning to. The others are attributes."""
+class Preview:
+    headers: list[str]  # as written
+    rows: list[list[str]]
 
-    required: tuple[str, ...] = ("person",)  # present, and never empty
-    texts: tuple[str, ...] = ()  # trimmed text, even if they look like numbers; `person` always is
-    times: tuple[str, ...] = ()  # come out as Int64 microseconds
-    numbers: tuple[str, ...] = ()  # come out as Float64
-    keep_ids: bool = False
+
+def preview(table: TableLike, rows: int = 5) -> Preview:
+    """The top of a table as text, so that somebody can say which column is which."""
+    table = table if isinstance(table, Table) else Table(table)
+    source = open_source(table, wanted_headers(table, Shape(required=())))
+    top = next(_slices(source)).drop(ROW).head(rows)
+    texts = [as_texts(column).fill_null("").to_list() for column in top]
+    shown = [at for at, header in enumerate(source.headers) if header or any(texts[at])]
+    return Preview(
+        [source.headers[at] or f"column_{at + 1}" for at in shown],
+        [[texts[at][row] for at in shown] for row in range(top.height)],
+    )
 
 
 def read(table: TableLike, shape: Shape) -> pl.DataFrame:
@@ -47,33 +43,51 @@ def read(table: TableLike, shape: Shape) -> pl.DataFrame:
 
 
 def read_slices(table: TableLike, shape: Shape) -> Iterator[pl.DataFrame]:
-    """At least one frame, all with the same schema."""
+    """At least one frame, all with the same schema. A wrong cell may raise after some of them."""
     table = table if isinstance(table, Table) else Table(table)
-    frame = table.source
-    if isinstance(frame, str | PathLike):
-        frame = Path(frame)
-        parquet = frame.suffix == ".parquet"
-        frame = pl.read_parquet(frame) if parquet else pl.read_csv(frame, infer_schema=False)
-    elif not isinstance(frame, pl.DataFrame):
-        frame = pl.from_pandas(frame)
-    mapped = {attribute_name(header): name for name, header in table.columns.items()}
-    frame = frame.rename(lambda name: mapped.get(attribute_name(name), attribute_name(name)))
-    for name in shape.required:
-        if name not in frame.columns or frame[name].null_count():
-            raise BefitError(f"The table needs a '{name}' in every row.")
-    if "person" in frame.columns:
-        given = frame["person"].cast(pl.String)
-        ids = given.str.strip_chars()
-        if (mail := ids.str.contains("@", literal=True)).any():
-            ids = ids.str.to_lowercase().zip_with(mail, ids)
-        if not ids.str.len_chars().is_between(1, MAX_ID_LENGTH).all():
-            raise BefitError("A person's id is empty or too long.")
-        frame = frame.with_columns(ids, *([given.alias(AS_GIVEN)] if shape.keep_ids else []))
-    for name in set(shape.texts) & set(frame.columns):
-        frame = frame.with_columns(pl.col(name).cast(pl.String).str.strip_chars())
-    for name in set(shape.numbers) & set(frame.columns):
-        frame = frame.with_columns(pl.col(name).cast(pl.Float64))
-    for name in set(shape.times) & set(frame.columns):
-        times = frame[name].str.to_datetime() if frame[name].dtype == pl.String else frame[name]
-        frame = frame.with_columns(times.dt.epoch("us"))
-    yield from frame.iter_slices(SLICE_ROWS) if frame.height else [frame]
+    source = open_source(table, wanted_headers(table, shape))
+    columns = Columns(source, table, shape, places_by_name(source, table, shape))
+    kept: list[pl.DataFrame] = []
+    done = total = size = 0
+    for rows in _slices(source):
+        if source.is_file:
+            _refuse_what_is_no_data(source, rows)
+            size += int(rows.estimated_size())
+        columns.survey(rows)
+        total += rows.height
+        kept = [*kept, rows] if size <= KEPT_BYTES else []
+    columns.settle()
+    for rows in kept or _slices(source):
+        yield columns.convert(rows)
+        done += rows.height
+        if table.progress:
+            table.progress(done, total)
+
+
+def _slices(source: Source) -> Iterator[pl.DataFrame]:
+    """Without a file's empty rows. A frame keeps them, since its rows are answered one for one."""
+    none = True
+    for rows in source.slices():
+        if source.is_file and (blank := is_blank(rows)).any():
+            rows = rows.filter(~blank)
+        for some in rows.iter_slices(SLICE_ROWS):
+            none = False
+            yield some
+    if none:
+        yield rows
+
+
+def _refuse_what_is_no_data(source: Source, rows: pl.DataFrame) -> None:
+    """A second header or a row of totals would otherwise pass for a person."""
+    if rows.width < 3 or not rows.height:
+        return
+    *last, number = rows.row(-1)
+    words = [cell.strip() for cell in last if isinstance(cell, str) and re.search("[a-zA-Z]", cell)]
+    if len(words) == 1 and _TOTAL.fullmatch(words[0]) and words[0] in last[:2]:
+        raise BefitError(
+            f"{source.name}, row {number}: '{words[0]}' is a row of totals. Delete it."
+        )
+    if all(dtype == pl.String for dtype in rows.dtypes[:2]):
+        again = rows.filter(pl.nth(at) == source.headers[at] for at in range(2))
+        if again.height:
+            raise BefitError(f"{source.name}, row {again[ROW][0]}: the header again. Delete it.")

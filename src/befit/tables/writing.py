@@ -9,15 +9,15 @@ from typing import Self
 import polars as pl
 
 from befit.errors import BefitError
-
-# What a spreadsheet would run. A phone number or "-20% today" is harmless, and must stay as it is.
-_FORMULA = r"^\s*(=|@|[+\-].*[(|!][^\s]|[+\-].*\()|^[\t\r]"
+from befit.tables.formulas import guarded
 
 
 def as_spreadsheet_text(frame: pl.DataFrame) -> pl.DataFrame:
-    """Puts an apostrophe before any text that a spreadsheet would take for a formula."""
-    text = pl.col(pl.String)
-    return frame.with_columns(text.str.replace(f"(?s)({_FORMULA})", "'$1"))
+    """Puts an apostrophe before any header or text that a spreadsheet would run as a formula."""
+    headers = guarded(pl.Series(frame.columns, dtype=pl.String))
+    texts = (pl.String, pl.Categorical, pl.Enum)
+    columns = [guarded(c.cast(pl.String)) if c.dtype in texts else c for c in frame]
+    return pl.DataFrame(dict(zip(headers, columns, strict=True)))
 
 
 class TableWriter:
@@ -33,7 +33,10 @@ class TableWriter:
             raise BefitError(f"{path} must name a file in a folder that exists.")
         self.path = path
         self._parquet = path is not None and path.suffix.lower() == ".parquet"
-        self._folder = tempfile.TemporaryDirectory(prefix=".befit-", dir=path and path.parent)
+        try:
+            self._folder = tempfile.TemporaryDirectory(prefix=".befit-", dir=path and path.parent)
+        except OSError as error:
+            raise BefitError(f"{path} cannot be written: {error.strerror}.") from None
         self._whole = Path(self._folder.name, "whole")
         self._parts: list[Path] = []
 

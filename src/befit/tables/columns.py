@@ -1,0 +1,171 @@
+"""Turns each column of a source into what its caller asked for, or says which cell is wrong."""
+
+import polars as pl
+
+from befit.errors import BefitError
+from befit.tables import ids, times
+from befit.tables.formulas import unguarded
+from befit.tables.source import ROW, CellError, Source, refuse
+from befit.tables.survey import NUMBER, TIME, Cell, Kind, Survey, Trial, present
+from befit.tables.table import AS_GIVEN, Shape, Table, option
+
+
+class Columns:
+    """Call `survey` with every slice, then `settle`, then `convert` with every slice."""
+
+    def __init__(self, source: Source, table: Table, shape: Shape, places: dict[str, int]) -> None:
+        self.source, self.table, self.shape, self.places = source, table, shape, places
+        self.kinds = dict.fromkeys(shape.numbers, NUMBER) | dict.fromkeys(shape.times, TIME)
+        self.surveys: dict[str, Survey] = {}
+        self.ways: dict[str, str] = {}
+        self.unused = {name for name, place in places.items() if not source.headers[place]}
+
+    def survey(self, rows: pl.DataFrame) -> None:
+        for name, place in self.places.items():
+            column, kind = rows[str(place)], self.kinds.get(name)
+            if name in self.unused and ids.trimmed(ids.as_texts(column)).is_not_null().any():
+                self.unused.remove(name)
+            if name in self.shape.texts or place == self.places.get("person"):
+                continue
+            if _is_written(column, kind) if kind else self._is_untyped(column):
+                survey = self.surveys.setdefault(name, Survey(name, kind))
+                survey.see(ids.as_texts(column), rows[ROW])
+
+    def _is_untyped(self, column: pl.Series) -> bool:
+        return self.source.is_file and column.dtype == pl.String
+
+    def settle(self) -> None:
+        trials = {name: survey.trial for name, survey in self.surveys.items()}
+        shown = {t.ways[0] for t in trials.values() if t and len(t.ways) == 1}
+        for name, survey in self.surveys.items():
+            trial = trials[name]
+            if len(survey.currencies) > 1:
+                if survey.kind:
+                    one, other, *_ = survey.currencies.values()
+                    problem = f"is in another currency than {one.text!r}. Convert them to one."
+                    raise self._error(name, other, problem)
+            elif trial:
+                self.ways[name] = self._way(name, trial, shown)
+            elif survey.kind and not survey.is_empty:
+                raise self._unreadable(name, survey.trials[0])
+
+    def _way(self, name: str, trial: Trial, shown: set[str]) -> str:
+        """The column itself decides; failing that the setting, and then the other columns."""
+        kind = trial.kind
+        asked = getattr(self.table, kind.setting)
+        if len(trial.ways) == 1 or not trial.doubt:
+            if name in self.kinds and asked in trial.failures:
+                problem = f"does not fit {option(kind.setting, asked)}. Correct one or the other."
+                raise self._error(name, trial.failures[asked], problem)
+            return trial.ways[0]
+        if asked:
+            return asked
+        if len(elsewhere := shown & set(kind.ways)) == 1:
+            return elsewhere.pop()
+        one, other = kind.ways
+        question = (
+            "could have a decimal mark or a thousands separator. Name the decimal mark"
+            if kind == NUMBER
+            else "could have the day or the month first. Say which"
+        )
+        remedy = f"with {option(kind.setting, one)} or --{kind.setting} {other}"
+        raise self._error(name, trial.doubt, f"{question} {remedy}")
+
+    def _unreadable(self, name: str, trial: Trial) -> BefitError:
+        earlier, later = sorted(trial.failures.values(), key=lambda cell: cell.row)
+        text = pl.Series([later.text])
+        if any(trial.kind.read(text, way).is_not_null().all() for way in trial.kind.ways):
+            problem = f"is written another way than {earlier.text!r} in row {earlier.row}."
+            return self._error(name, later, f"{problem} Write the whole column in one way.")
+        return self._error(name, later, f"cannot be read. Write {trial.kind.example}.")
+
+    def convert(self, rows: pl.DataFrame) -> pl.DataFrame:
+        columns, given = [], []
+        for name, place in self.places.items():
+            if name in self.unused:
+                continue
+            cells = rows[str(place)]
+            try:
+                if place == self.places.get("person"):
+                    column = self._written_people(cells)
+                    if name == "person":
+                        given = [column.alias(AS_GIVEN)] * self.shape.keep_ids
+                        column = ids.person_ids(column)
+                else:
+                    column = self._converted(name, cells)
+                if name in self.shape.required and column.has_nulls():
+                    refuse(column.is_null(), "Fill it in, or delete the row.")
+            except CellError as wrong:
+                text = ids.as_texts(cells.slice(wrong.position, 1)).item() or ""
+                cell = Cell(rows[ROW][wrong.position], text)
+                raise self._error(name, cell, wrong.problem) from None
+            columns.append(column.alias(name))
+        return pl.DataFrame([*columns, *given])
+
+    def _written_people(self, cells: pl.Series) -> pl.Series:
+        if cells.dtype.is_nested() or cells.dtype in (pl.Boolean, pl.Binary):
+            refuse(cells.is_not_null(), "is not an id, which is text or a number.")
+        return ids.written_ids(cells, self.source)
+
+    def _converted(self, name: str, cells: pl.Series) -> pl.Series:
+        if name in self.shape.texts:
+            if name == "id":
+                return ids.trimmed(ids.written_ids(cells, self.source))
+            texts = ids.as_texts(cells)
+            return ids.trimmed(unguarded(texts) if self.source.is_delimited else texts)
+        if kind := self.kinds.get(name):
+            values = self._values(name, cells, kind)
+            return values if kind == NUMBER else times.in_utc(values, self.table.timezone)
+        if name in self.surveys:
+            return self._attribute(name, cells)
+        if self.table.timezone and cells.dtype == pl.Datetime(time_zone=None):
+            return self._moments(times.readings_of(cells))
+        return cells
+
+    def _values(self, name: str, cells: pl.Series, kind: Kind) -> pl.Series:
+        if name in self.surveys:
+            return kind.read(present(ids.as_texts(cells)), self.ways.get(name, kind.ways[0]))
+        if cells.dtype.is_float():
+            cells = cells.fill_nan(None)
+        if kind == NUMBER:
+            values = cells.cast(pl.Float64)
+            refuse(values.is_infinite(), f"cannot be used. Write {kind.example}.")
+            return values
+        values = times.readings_of(cells)
+        refuse(values.is_null() & cells.is_not_null(), f"cannot be read. Write {kind.example}.")
+        return values
+
+    def _attribute(self, name: str, cells: pl.Series) -> pl.Series:
+        survey = self.surveys[name]
+        if survey.is_truth and not survey.is_empty:
+            return present(cells).str.to_lowercase() == "true"
+        if name not in self.ways or survey.trial is None:
+            return ids.trimmed(cells)
+        kind, way = survey.trial.kind, self.ways[name]
+        if kind == NUMBER:
+            values = cells.cast(pl.Float64, strict=False)
+            is_plain = values.null_count() == cells.null_count() and values.is_finite().all()
+            if not is_plain or way == ",":
+                values = kind.read(present(cells), way)
+            return values.cast(pl.Int64) if survey.is_whole[way] else values
+        values = kind.read(present(cells), way)
+        clock = values.struct.field("clock").cast(pl.Datetime("us"))
+        if survey.is_whole[way] and not survey.has_zones:
+            return clock.dt.date()
+        return self._moments(values) if survey.has_zones or self.table.timezone else clock
+
+    def _moments(self, readings: pl.Series) -> pl.Series:
+        return times.nearly_in_utc(readings, self.table.timezone).cast(pl.Datetime("us", "UTC"))
+
+    def _error(self, name: str, cell: Cell, problem: str) -> BefitError:
+        header = self.source.headers[self.places[name]] or name
+        shown = repr(cell.text[:80]) if cell.text.strip() else "the cell is empty."
+        return BefitError(
+            f"{self.source.name}, row {cell.row}, column '{header}': {shown} {problem}"
+        )
+
+
+def _is_written(column: pl.Series, kind: Kind) -> bool:
+    """Whether a column that has to be of this kind must be read from its text."""
+    typed = (pl.Boolean,) if kind == NUMBER else (pl.Date, pl.Datetime)
+    return not (column.dtype.is_numeric() or column.dtype in typed)

@@ -1,0 +1,133 @@
+"""Settles how a column of text is to be read, from all of its rows."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import polars as pl
+
+from befit.spec.time import DAY
+from befit.tables import numbers, times
+from befit.tables.ids import trimmed
+
+_MISSING = ["null", "none", "nil", "na", "n/a", "n.a.", "nan", "nat", "<na>", "\\n", "-", "–", "—"]
+_MISSING += ["#n/a", "#nv", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"]
+_CODE = r"^\+|^-?0[0-9]|^[0-9]{16,}$"  # as a number it would not print as it was written
+_NAME_OF_CODE = re.compile(
+    r"phone|postal|(^|_)(tel|telefon|mobile|fax|zip|plz|id|sku|version|(zip|post)?code)($|_)"
+)
+_GLANCE = 32  # rows that rule out most readings, at no cost
+
+
+@dataclass(frozen=True)
+class Kind:
+    """A kind of value that can be written in two ways, between which a `Table` setting chooses."""
+
+    setting: str
+    ways: tuple[str, str]
+    read: Callable[[pl.Series, str], pl.Series]
+    way_matters: Callable[[pl.Series], bool]
+    example: str
+
+
+NUMBER = Kind("decimal", (".", ","), numbers.read_numbers, numbers.has_mark, "a number, as 1234.5")
+DATE = Kind("dates", ("dmy", "mdy"), times.read_dates, times.has_order, "a date, as 2026-03-24")
+TIME = Kind("dates", DATE.ways, times.read_times, times.has_order, "a time, as 2026-03-24 14:30")
+
+
+@dataclass(frozen=True)
+class Cell:
+    row: int
+    text: str
+
+
+def present(column: pl.Series) -> pl.Series:
+    """Trimmed, and with nulls for the spellings of "no value"."""
+    texts = trimmed(column)
+    short = texts.filter(texts.str.len_bytes() <= 7).unique()
+    absent = short.filter(short.str.to_lowercase().is_in(_MISSING)).to_list()
+    return texts.set(texts.is_in(absent), None) if absent else texts
+
+
+class Trial:
+    """Tries both ways of reading a column as one kind of value."""
+
+    def __init__(self, kind: Kind) -> None:
+        self.kind = kind
+        self.failures: dict[str, Cell] = {}  # for a way, the first cell that it cannot read
+        self.doubt: Cell | None = None  # the first cell that both can read, differently
+
+    @property
+    def ways(self) -> list[str]:
+        return [way for way in self.kind.ways if way not in self.failures]
+
+    def see(self, texts: pl.Series, rows: pl.Series) -> dict[str, pl.Series]:
+        """The values by each way that is still open."""
+
+        def first(among: pl.Series) -> Cell:
+            place = among.arg_true()[0]
+            return Cell(rows[place], texts[place])
+
+        values = None
+        read: dict[str, pl.Series] = {}
+        for way in self.ways:
+            if values is None or self.kind.way_matters(texts):
+                values = self.kind.read(texts, way)
+            if values.null_count() > texts.null_count():
+                self.failures[way] = first(values.is_null() & texts.is_not_null())
+            else:
+                read[way] = values
+        if len(read) == 2 and not self.doubt:
+            one, other = read.values()
+            if one is not other and (differ := one.ne_missing(other)).any():
+                self.doubt = first(differ)
+        return read
+
+
+class Survey:
+    """What a column of text could be. With a `kind` it has to be that; an attribute may be text."""
+
+    def __init__(self, name: str, kind: Kind | None) -> None:
+        self.kind = kind
+        self.trials = [Trial(kind)] if kind else [Trial(NUMBER), Trial(DATE)]
+        self.is_code = kind is None and bool(_NAME_OF_CODE.search(name))
+        self.is_empty = True
+        self.is_truth = kind is None
+        self.is_whole = dict.fromkeys(NUMBER.ways + DATE.ways, True)  # no fractions, or no times
+        self.has_zones = False
+        self.currencies: dict[str, Cell] = {}
+
+    @property
+    def trial(self) -> Trial | None:
+        """The one that every cell has passed."""
+        return next((trial for trial in self.trials if trial.ways and not self.is_empty), None)
+
+    def see(self, column: pl.Series, rows: pl.Series) -> None:
+        for size in (_GLANCE, len(column)):
+            if self.is_truth or any(trial.ways for trial in self.trials):
+                places = column.head(size).arg_unique()
+                self._see(present(column.gather(places)), rows.gather(places))
+
+    def _see(self, texts: pl.Series, rows: pl.Series) -> None:
+        if texts.null_count() == len(texts):
+            return
+        self.is_empty = False
+        self.is_truth = self.is_truth and texts.str.contains("(?i)^(true|false)$").all()
+        if self.kind is None and self._is_spoilt_as_number(texts):
+            self.trials = [trial for trial in self.trials if trial.kind != NUMBER]
+        for trial in self.trials:
+            for way, values in trial.see(texts, rows).items():
+                if trial.kind == NUMBER:
+                    self.is_whole[way] &= ((values % 1 == 0) & (values.abs() < 2.0**53)).all()
+                else:
+                    clock, offset = values.struct.unnest()
+                    self.is_whole[way] &= (clock % DAY == 0).all()
+                    self.has_zones |= offset.is_not_null().any()
+            if trial.kind == NUMBER and trial.ways:
+                signs = numbers.currencies(texts)
+                for place in signs.arg_unique():
+                    if signs[place]:
+                        self.currencies.setdefault(signs[place], Cell(rows[place], texts[place]))
+
+    def _is_spoilt_as_number(self, texts: pl.Series) -> bool:
+        return texts.str.contains(f"{_CODE}|[^0-9]" if self.is_code else _CODE).any()

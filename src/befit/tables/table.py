@@ -1,0 +1,60 @@
+"""What a caller says about a table: where it is, and what its columns mean."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from os import PathLike
+from typing import Any
+
+import polars as pl
+
+from befit.errors import BefitError
+
+AS_GIVEN = "person:as given"  # with `Shape.keep_ids`, the id before it was trimmed or lower-cased
+
+
+@dataclass(frozen=True)
+class Table:
+    """A frame or file, with how to read it."""
+
+    source: Any
+    columns: Mapping[str, str] = field(default_factory=dict)  # befit's name: the table's header
+    timezone: str | None = None  # of times that have none
+    dates: str | None = None  # "dmy" or "mdy", where the table does not show which
+    decimal: str | None = None  # "." or ",", where the table does not show which
+    sheet: str | None = None
+    progress: Callable[[int, int], None] | None = None  # told the rows done and the rows in all
+    name: str | None = None  # for errors, where the path would mean nothing to the reader
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.columns, Mapping):
+            raise BefitError('`columns` must be a dict, such as {"person": "Email"}.')
+        if self.dates not in (None, "dmy", "mdy"):
+            raise BefitError(f"The order of dates is 'dmy' or 'mdy'; got {self.dates!r}.")
+        if self.decimal not in (None, ".", ","):
+            raise BefitError(f"The decimal mark is '.' or ','; got {self.decimal!r}.")
+        if self.timezone is not None:
+            try:
+                pl.Series([0], dtype=pl.Datetime).dt.replace_time_zone(self.timezone or "?")
+            except (pl.exceptions.PolarsError, TypeError):
+                raise BefitError(
+                    f"{self.timezone!r} is not a time zone. Write one such as Europe/Berlin or UTC."
+                ) from None
+
+
+TableLike = Table | pl.DataFrame | str | PathLike[str] | Any  # Any: a pandas frame
+
+
+@dataclass(frozen=True)
+class Shape:
+    """The columns that a caller gives a meaning to. The others are attributes."""
+
+    required: tuple[str, ...] = ("person",)  # present, and never empty
+    texts: tuple[str, ...] = ()  # trimmed text, even if they look like numbers; `person` always is
+    times: tuple[str, ...] = ()  # come out as Int64 microseconds
+    numbers: tuple[str, ...] = ()  # come out as Float64
+    keep_ids: bool = False  # a list of people: ids are also kept as given, and under their header
+
+
+def option(name: str, value: str) -> str:
+    """One setting, as it is given on the command line and in Python."""
+    return f'--{name} {value} (in Python, befit.Table(..., {name}="{value}"))'
