@@ -54,7 +54,7 @@ class _Layout:
     header_row: int
     lines_above: int  # the first row of data
     width: int  # more than the headers where only the rows end in a separator
-    fit: tuple[bool, bool, float, int]
+    fit: tuple[int, ...]  # greater for the likelier separator
 
 
 def _layout(lines: list[str], separator: str, wanted: Collection[str]) -> _Layout | None:
@@ -68,8 +68,9 @@ def _layout(lines: list[str], separator: str, wanted: Collection[str]) -> _Layou
     width = len(headers)
     if rows and all(len(row) > width > filled(row)[-1] for row in rows):
         width = len(rows[0])
-    agreeing = sum(len(row) == width for row in rows) - place
-    fit = holds(headers, wanted), len(headers) > 1, agreeing, len(headers)
+    agreeing = sum(len(row) == width for row in rows)
+    splits = len(headers) > 1
+    fit = holds(headers, wanted), splits and agreeing > 0, splits, agreeing - place, len(headers)
     return _Layout(separator, [h.strip() for h in headers], place + 1, lines_above, width, fit)
 
 

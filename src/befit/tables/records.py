@@ -27,7 +27,7 @@ def from_pandas(frame: Any) -> tuple[list[str], pl.DataFrame]:
 def _from_pandas(column: Any) -> pl.Series:
     dtype = column.dtype
     if getattr(dtype, "storage", None) == "pyarrow":
-        return pl.from_pandas(column)
+        return pl.Series(column)
     if dtype.kind == "M":
         aware = column.dt.tz is not None
         naive = column.dt.tz_convert(None) if aware else column
@@ -35,7 +35,7 @@ def _from_pandas(column: Any) -> pl.Series:
         return moments.dt.replace_time_zone("UTC") if aware else moments
     if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
         return pl.Series(column.to_numpy(), nan_to_null=True)
-    return _from_objects(np.where(column.isna(), None, column.to_numpy(object)).tolist())
+    return _from_objects(column.astype(object).where(column.notna(), None).tolist())
 
 
 def _from_objects(values: list[Any]) -> pl.Series:

@@ -87,7 +87,7 @@ def holds(row: Cells, wanted: Collection[str]) -> bool:
 
 
 def header_place(rows: Sequence[Cells], wanted: Collection[str]) -> int | None:
-    """The row that has the wanted names, or else the first that spans the table as no title does."""
+    """The row that has the wanted names, or else the first that spans the table."""
     places = {at: found for at, row in enumerate(rows) if (found := filled(row))}
     if not places:
         return None

@@ -85,8 +85,8 @@ def readings_of(column: pl.Series) -> pl.Series:
         number.cast(pl.Int64, strict=False).cast(pl.String).str.to_date("%Y%m%d", strict=False)
     )
     serial = ((number - 25_569) * (DAY // 1000)).round() * 1000  # a spreadsheet's days since 1900
-    clock = pl.when(number.is_between(30_000, 80_000)).then(serial)
-    clock = clock.when(number.is_between(19e6, 22e6)).then(compact.dt.epoch("us"))
+    by_serial = pl.when(number.is_between(30_000, 80_000)).then(serial)
+    clock = by_serial.when(number.is_between(19e6, 22e6)).then(compact.dt.epoch("us"))
     for per_second in (1, 1e3, 1e6, 1e9):
         unix = number.is_between(6e8 * per_second, 5e9 * per_second)
         clock = clock.when(unix).then(number * (SECOND / per_second))
