@@ -2,8 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
+from typing import TypeVar
 
 import numpy as np
+
+_MERGED_AT_ONCE = 24
 
 
 @dataclass(frozen=True)
@@ -52,3 +55,20 @@ def sample(lessons: Sequence[Lesson], limit: int, seed: int) -> Examples:
     rng = np.random.default_rng(seed)
     loaded = (lesson.load() for lesson in lessons)
     return Examples.join([e.take(rng.random(len(e)) < share) if share < 1 else e for e in loaded])
+
+
+Summary = TypeVar("Summary")
+
+
+def summed(
+    lessons: Sequence[Lesson],
+    summarise: Callable[[Lesson], Summary],
+    merge: Callable[[Sequence[Summary]], Summary],
+) -> Summary:
+    """One pass over the lessons. `merge` takes any number of summaries, in any grouping."""
+    pending: list[Summary] = []
+    for lesson in lessons:
+        pending.append(summarise(lesson))
+        if len(pending) == _MERGED_AT_ONCE:
+            pending = [merge(pending)]
+    return merge(pending)

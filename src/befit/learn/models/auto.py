@@ -1,8 +1,10 @@
-"""The default model: `linear`, with tastes shrunk hard towards one winner for all."""
+"""The default model: it finds out for itself which attributes, pairs and changes matter."""
 
 from functools import partial
 
-from befit.learn.models import linear
+from befit.learn.glm import publishing, scoring
 
-fit = partial(linear.fit, interaction=0.02)
-scorer = linear.scorer
+TEMPER = 0.5  # Thompson sampling at the posterior's full spread explores more than pays
+
+fit = partial(publishing.fit, selective=True)
+scorer = partial(scoring.GlmScorer, temper=TEMPER)

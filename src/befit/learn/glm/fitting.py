@@ -1,0 +1,199 @@
+"""Newton's method over a changing set of terms: screen, sum and solve until little moves."""
+
+from dataclasses import dataclass, field
+from hashlib import blake2b
+
+import numpy as np
+
+from befit.learn.glm import posterior, priors
+from befit.learn.glm.design import Design, Layout, Pull
+from befit.learn.glm.outcomes import Link, Outcomes
+from befit.learn.glm.screening import Candidate, Screen
+from befit.learn.glm.terms import SHARED, Shape, Term
+from befit.learn.model import Arrays, Task
+
+_MAX_ROUNDS = 8
+_SETTLED = 0.02  # mean square change of the effects
+_MAX_STEP = 2.0
+_BASELINE_COLUMNS = 160
+_LONG_SHOTS = 400  # coefficients in all, up to which unlikely terms are still averaged over
+_MAX_COEFFICIENTS = 1_400
+_HOPELESS, _LIKELY, _KEPT = np.log(0.01), np.log(0.2), 0.25
+_MIN_ADVISED_VARIANCE = 0.004
+
+
+@dataclass(frozen=True)
+class Recipe:
+    selective: bool  # learns which terms matter and how much, rather than fixing their priors
+    tastes: bool = True  # who somebody is may change which variant is best
+    advised: bool = False  # the task's prior effects are in this outcome's units
+
+
+@dataclass
+class Fitted:
+    """`chances` has the doubtful terms. The others are certain."""
+
+    coefficients: dict[Term, np.ndarray] = field(default_factory=dict)
+    deviations: dict[Term, np.ndarray] = field(default_factory=dict)
+    chances: dict[Term, float] = field(default_factory=dict)
+    inclusion: dict[Term, float] = field(default_factory=dict)
+    kept: list[Term] = field(default_factory=list)  # worth their place in the next round too
+
+
+class Fitter:
+    def __init__(self, task: Task, outcomes: Outcomes, recipe: Recipe, draws: int) -> None:
+        self.outcomes, self.recipe, self.draws = outcomes, recipe, draws
+        self.layout = layout = Layout(task, outcomes.rows)
+        self._rng = np.random.default_rng([task.seed, outcomes.link])
+        self.prior_mean, self._prior_variance = _advice(task, recipe)
+        offset = outcomes.offset + self.prior_mean[outcomes.rows["parts"]].sum(axis=1)
+        self._offset, self._y, self._precision = (
+            each[layout.order].astype(np.float32)
+            for each in (offset, outcomes.y, outcomes.precision)
+        )
+        self._core = [Term(Shape.CONSTANT, slot) for slot in (SHARED, *layout.slots.mains)]
+        if recipe.selective and len(layout.vocabulary.days) > 1:
+            self._core.append(Term(Shape.LEVEL, SHARED))
+
+    def fit(self, memory: Arrays) -> Fitted:
+        fitted = self._recalled(memory)
+        effects = self._start(fitted)
+        for _ in range(_MAX_ROUNDS):
+            pull = self._pull(effects)
+            terms, chances = self._choose(Screen(self.layout, pull), fitted)
+            design = Design(self.layout, terms)
+            fitted = self._solve(design, *design.quadratic(pull, effects), chances, fitted)
+            step = design.effects(np.concatenate(list(fitted.coefficients.values()))) - effects
+            if pull.weight @ step**2 <= _SETTLED * pull.weight.sum():
+                break
+            effects += step if self.outcomes.link == Link.IDENTITY else _damped(step)
+        return fitted
+
+    def _pull(self, effects: np.ndarray) -> Pull:
+        return self.outcomes.pull(self._offset + effects, self._y, self._precision)
+
+    def _start(self, recalled: Fitted) -> np.ndarray:
+        """The last fit's effects, moved to each period's level."""
+        effects, period = np.zeros(len(self._y), np.float32), self.layout.codes[:, -1]
+        if known := recalled.coefficients:
+            effects = Design(self.layout, list(known)).effects(np.concatenate(list(known.values())))
+        residual, weight = (np.bincount(period, each) for each in self._pull(effects))
+        return effects + _damped(residual / (weight + 1 / priors.LEVEL)).astype(np.float32)[period]
+
+    def _choose(self, screen: Screen, last: Fitted) -> tuple[list[Term], dict[Term, float]]:
+        """The certain terms and then the doubtful ones, within the budgets."""
+        layout, selective = self.layout, self.recipe.selective
+        baseline = list(screen.singles(SHARED))
+        offered = [
+            c for slot in layout.slots.tastes * self.recipe.tastes for c in screen.singles(slot)
+        ]
+        if not selective:
+            baseline = [c for c in baseline if c.term.shape == Shape.WHOLE]
+            offered = [c for c in offered if c.term.shape == Shape.WHOLE]
+        else:
+            baseline = [c for c in baseline if c.evidence > 0 and c.odds > _LIKELY]
+            if self.recipe.tastes:
+                offered += [*screen.combinations(), *screen.crosses()]
+        for term in last.kept:
+            again = Candidate(term, last.chances.get(term, 1.0), np.inf)
+            (baseline if term.slot == SHARED else offered).append(again)
+
+        certain, room = dict.fromkeys(self._core), _BASELINE_COLUMNS
+        for term, *_ in sorted(baseline, key=lambda candidate: -candidate.odds):
+            if term not in certain and layout.size(term) <= room:
+                certain[term], room = None, room - layout.size(term)
+        chances: dict[Term, float] = {}
+        used = 0
+        for candidate in sorted(offered, key=lambda candidate: -candidate.odds):
+            term, odds = candidate.term, candidate.odds if selective else np.inf
+            room = _MAX_COEFFICIENTS if odds > _LIKELY else _LONG_SHOTS
+            if term not in chances and odds > _HOPELESS and used + layout.size(term) <= room:
+                chances[term], used = candidate.chance, used + layout.size(term)
+                if Shape.WHOLE <= term.shape <= Shape.EITHER:
+                    certain[term.person] = None
+        return [*certain, *chances], chances if selective else {}
+
+    def _variance(self, term: Term) -> np.ndarray:
+        if term.shape == Shape.CONSTANT and term.slot != SHARED:
+            return self._prior_variance[self.layout.slots[term.slot].members.max(axis=1)]
+        if term.shape in (Shape.CONSTANT, Shape.LEVEL):
+            variance = priors.LEVEL if term.shape == Shape.LEVEL else priors.INTERCEPT
+        elif term.slot == SHARED:
+            variance = priors.BASELINE if self.recipe.selective else priors.FIXED_BASELINE
+        else:
+            variance = priors.FIXED_TASTE
+        return np.full(self.layout.size(term), variance)
+
+    def _solve(
+        self,
+        design: Design,
+        hessian: np.ndarray,
+        gradient: np.ndarray,
+        chances: dict[Term, float],
+        last: Fitted,
+    ) -> Fitted:
+        starts = [self._variance(term) for term in design.terms if term not in chances]
+        variance, sizes = np.concatenate(starts), [self.layout.size(term) for term in chances]
+        if self.recipe.selective:
+            n, given = len(variance), np.zeros(design.size)
+            for term in chances.keys() & last.coefficients.keys():
+                given[design.blocks[term]] = last.coefficients[term]
+            block = np.repeat(np.arange(len(starts)), [len(start) for start in starts])
+            rest = gradient[:n] - hessian[:n] @ given
+            variance = posterior.learnt_variances(hessian[:n, :n], rest, variance, block)
+        odds = np.array(list(chances.values()))
+        solved = posterior.solve(hessian, gradient, variance, sizes, odds, self.draws, self._rng)
+        fitted = Fitted(
+            chances=chances, inclusion=dict(zip(chances, solved.inclusion, strict=True))
+        )
+        for term, place in design.blocks.items():
+            mean, deviations = solved.mean[place], solved.deviations[place]
+            fitted.coefficients[term], fitted.deviations[term] = mean, deviations
+            if term in chances:
+                worthy = fitted.inclusion[term] > _KEPT
+            else:
+                clear = mean**2 @ hessian.diagonal()[place] > len(mean) + 1
+                worthy = term not in self._core and (clear or not self.recipe.selective)
+            if worthy:
+                fitted.kept.append(term)
+        return fitted
+
+    def _signature(self) -> np.ndarray:
+        """Coefficients mean the same for as long as this does."""
+        groups = b"/".join(slot.members.tobytes() for slot in self.layout.slots)
+        return np.frombuffer(blake2b(groups, digest_size=8).digest(), np.uint8)
+
+    def remembered(self, fitted: Fitted) -> Arrays:
+        """Where the next fit can start, which saves it most of its rounds."""
+        terms = [t for t in [*self._core, *fitted.kept] if not t.past]
+        return {
+            "signature": self._signature(),
+            "terms": np.array(terms, np.int32),
+            "chances": np.array([fitted.chances.get(term, 1.0) for term in terms]),
+            "coefficients": np.concatenate([fitted.coefficients[term] for term in terms]),
+        }
+
+    def _recalled(self, memory: Arrays) -> Fitted:
+        if not np.array_equal(memory.get("signature", ()), self._signature()):
+            return Fitted()
+        terms = [Term(*row) for row in memory["terms"].tolist()]
+        ends = np.cumsum([self.layout.size(term) for term in terms])
+        return Fitted(
+            coefficients=dict(zip(terms, np.split(memory["coefficients"], ends[:-1]), strict=True)),
+            chances=dict(zip(terms, memory["chances"].tolist(), strict=True)),
+            kept=[term for term in terms if term not in self._core],
+        )
+
+
+def _damped(step: np.ndarray) -> np.ndarray:
+    return step.clip(-_MAX_STEP, _MAX_STEP)
+
+
+def _advice(task: Task, recipe: Recipe) -> tuple[np.ndarray, np.ndarray]:
+    """The prior mean and variance of each roster alternative's effect."""
+    size, usual = len(task.variants.roster), priors.MAIN if recipe.selective else priors.FIXED_MAIN
+    mean, variance = np.zeros(size), np.full(size, usual)
+    for name, into in ("prior_mean", mean), ("prior_variance", variance):
+        given = task.advice.get(name, into) if recipe.advised else into
+        into[: len(given)] = np.where(np.isfinite(given), given, into[: len(given)])
+    return mean, variance.clip(min=_MIN_ADVISED_VARIANCE)

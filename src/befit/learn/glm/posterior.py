@@ -1,0 +1,165 @@
+"""The posterior of coefficients whose log-likelihood is g'b - b'Hb/2.
+
+The leading, certain coefficients are Gaussian and are integrated out exactly. Each later block is
+either zero or Gaussian at one of several scales, and Gibbs sampling averages over those models.
+"""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from numba import njit
+from scipy.linalg import cholesky, lapack
+
+from befit.learn.glm import priors
+
+_BURN_IN = 24
+_SWEEPS = 256
+_EVIDENCE_STEPS = 5
+
+
+@dataclass(frozen=True)
+class Posterior:
+    mean: np.ndarray
+    deviations: np.ndarray  # coefficients x draws
+    inclusion: np.ndarray  # of each doubtful block
+
+
+def _inverse_root(hessian: np.ndarray, variance: np.ndarray) -> np.ndarray:
+    """R, such that R'R is the covariance. The ridge covers the rounding of float32 sums."""
+    precision = hessian + np.diag(1 / variance + 1e-6 * hessian.diagonal())
+    return lapack.dtrtri(cholesky(precision, lower=True, check_finite=False), lower=True)[0]
+
+
+def learnt_variances(
+    hessian: np.ndarray, gradient: np.ndarray, start: np.ndarray, block: np.ndarray
+) -> np.ndarray:
+    """Scales each block's prior variance to fit the data, by MacKay's evidence updates."""
+    variance = start
+    for _ in range(_EVIDENCE_STEPS):
+        root = _inverse_root(hessian, variance)
+        mean, determined = gradient @ root.T @ root, 1 - (root**2).sum(axis=0) / variance
+        squares, count = np.bincount(block, mean**2 / start), np.bincount(block, determined)
+        variance = start * ((squares + priors.CONVICTION) / (count + priors.CONVICTION))[block]
+    return variance
+
+
+def solve(
+    hessian: np.ndarray,
+    gradient: np.ndarray,
+    variance: np.ndarray,
+    sizes: list[int],
+    chances: np.ndarray,
+    draws: int,
+    rng: np.random.Generator,
+) -> Posterior:
+    """`variance` is of each certain coefficient; `sizes` and `chances` are of doubtful blocks."""
+    n = len(variance)
+    root = _inverse_root(hessian[:n, :n], variance)
+    coupling, score = root @ hessian[:n, n:], root @ gradient[:n]
+    rest = hessian[n:, n:] - coupling.T @ coupling, gradient[n:] - score @ coupling
+    doubtful = _averaged(*rest, sizes, chances, draws, rng)
+    half = rng.standard_normal((n, draws // 2))
+    noise = np.stack([half, -half], axis=2).reshape(n, draws)
+    return Posterior(
+        np.append((score - coupling @ doubtful.mean) @ root, doubtful.mean),
+        np.vstack([root.T @ (noise - coupling @ doubtful.deviations), doubtful.deviations]),
+        doubtful.inclusion,
+    )
+
+
+def _averaged(
+    hessian: np.ndarray,
+    gradient: np.ndarray,
+    sizes: list[int],
+    chances: np.ndarray,
+    draws: int,
+    rng: np.random.Generator,
+) -> Posterior:
+    if not sizes:
+        return Posterior(np.zeros(0), np.zeros((0, draws)), np.zeros(0))
+    # A block's prior is round, so it can be turned to the axes of its likelihood.
+    ends = np.cumsum([0, *sizes])
+    blocks = [slice(*pair) for pair in pairwise(ends.tolist())]
+    axes = [np.linalg.eigh(hessian[block, block])[1] for block in blocks]
+    for block, turn in zip(blocks, axes, strict=True):
+        hessian[block], gradient[block] = turn.T @ hessian[block], gradient[block] @ turn
+        hessian[:, block] = hessian[:, block] @ turn
+    np.fill_diagonal(hessian, hessian.diagonal().clip(min=0) * (1 + 1e-4))
+    variances = np.append(0, priors.SCALES**2)[:, None]
+    gain = 1 + variances * hessian.diagonal()
+    occam = np.add.reduceat(-np.log(gain) / 2, ends[:-1], axis=1)
+    steps = _BURN_IN + _SWEEPS
+    noise, luck = rng.standard_normal((steps, len(gradient))), rng.random((steps, len(sizes)))
+    beliefs = priors.SCALE_SHARES, priors.SCALE_CONVICTION, priors.SPARSITY_CONVICTION
+    means, inclusions = np.zeros(noise.shape), np.zeros(luck.shape)
+    spreads = variances / gain
+    _gibbs(
+        hessian, gradient, ends, spreads, occam, chances, *beliefs, noise, luck, means, inclusions
+    )
+    states = noise[np.linspace(_BURN_IN, steps - 1, draws).astype(int)].T
+    mean, deviations = means[_BURN_IN:].mean(axis=0), states - states.mean(axis=1, keepdims=True)
+    for block, turn in zip(blocks, axes, strict=True):
+        mean[block], deviations[block] = turn @ mean[block], turn @ deviations[block]
+    return Posterior(mean, deviations, inclusions[_BURN_IN:].mean(axis=0))
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _gibbs(
+    hessian: np.ndarray,
+    slope: np.ndarray,
+    ends: np.ndarray,
+    spreads: np.ndarray,
+    occam: np.ndarray,
+    chances: np.ndarray,
+    shares: np.ndarray,
+    scale_conviction: float,
+    sparsity_conviction: float,
+    states: np.ndarray,
+    luck: np.ndarray,
+    means: np.ndarray,
+    inclusions: np.ndarray,
+) -> None:
+    """Turns the standard normals in `states` into the chain, and fills in each step's conditional
+    means and inclusions. Scale 0 is "off". Blocks that are on teach how common each scale is.
+    """
+    now, odds, users = np.zeros(len(slope)), np.zeros(len(spreads)), np.zeros(len(spreads))
+    score, scale = np.zeros(len(slope)), np.zeros(len(chances))
+    expected = sparsity_conviction
+    for chance in chances:
+        expected += chance / (1 + chance)
+        users[0] += 1
+    for step in range(len(states)):
+        for b in range(len(chances)):
+            users[int(scale[b])] -= 1
+            on = len(chances) - 1 - users[0]
+            for k in range(ends[b], ends[b + 1]):
+                score[k] = slope[k] + hessian[k, k] * now[k]
+            top = 0.0
+            for s in range(len(odds)):
+                odds[s] = occam[s, b]
+                for k in range(ends[b], ends[b + 1]):
+                    odds[s] += spreads[s, k] * score[k] * score[k] / 2
+                top = odds[s] if odds[s] > top else top
+            chance = chances[b] * (sparsity_conviction + on) / expected / (scale_conviction + on)
+            total = 0.0
+            for s in range(len(odds)):
+                prior = chance * (scale_conviction * shares[s - 1] + users[s]) if s else 1.0
+                odds[s] = prior * np.exp(odds[s] - top)
+                total += odds[s]
+            inclusions[step, b] = 1 - odds[0] / total
+            left, chosen = luck[step, b] * total - odds[0], 0
+            for s in range(1, len(odds)):
+                chosen += left > 0
+                left -= odds[s]
+                for k in range(ends[b], ends[b + 1]):
+                    means[step, k] += odds[s] / total * spreads[s, k] * score[k]
+            scale[b] = chosen
+            users[chosen] += 1
+            for k in range(ends[b], ends[b + 1]):
+                spread = spreads[chosen, k]
+                states[step, k] = spread * score[k] + np.sqrt(spread) * states[step, k]
+                change, now[k] = states[step, k] - now[k], states[step, k]
+                if change != 0:
+                    for j in range(len(slope)):
+                        slope[j] -= hessian[k, j] * change

@@ -1,0 +1,36 @@
+"""What is believed before any data. Variances are of log-odds; chances are prior odds."""
+
+import numpy as np
+
+from befit.learn.glm.terms import Shape
+
+# Terms that are always there start at these variances, which count as so many observations.
+INTERCEPT = 9.0
+LEVEL = 0.02
+BASELINE = 0.1
+MAIN = 0.04
+CONVICTION = 2.0
+NEWCOMER = 0.5  # an alternative added since training: wide, so that it gets tried
+
+# Any other is zero, or has one of these standard deviations.
+SCALES = np.array([0.05, 0.1, 0.2, 0.35, 0.6, 1.2, 2.5, 5.0])
+SCALE_SHARES = np.array([0.05, 0.14, 0.33, 0.35, 0.1, 0.02, 0.007, 0.003])
+SCALE_CONVICTION = 4.0
+SPARSITY_CONVICTION = 2.0
+
+# How many terms of each kind a component is expected to have.
+_EXPECTED = {Shape.WHOLE: 1.2, Shape.CURVE: 0.2, Shape.SPLIT: 0.4}
+CROSSES = 0.4
+COMBINATIONS = 0.7
+DRIFT = 0.2
+CHANGE_A_DAY = 0.01
+
+# `linear` has every term at a fixed variance.
+FIXED_BASELINE = 0.8
+FIXED_MAIN = 0.25
+FIXED_TASTE = 0.1
+
+
+def chance(shape: Shape, features: int) -> float:
+    """More attributes bring more that matter, but far from in proportion."""
+    return _EXPECTED[shape] / 10 * (10 / max(features, 3)) ** 0.7

@@ -1,0 +1,87 @@
+"""Fits a campaign's model, and keeps of it only what bears on today's decisions.
+
+Each published coefficient has its `members` (the alternatives that it applies to), the `column`
+that it multiplies (CONSTANT for none), a `mean`, and `deviations` from that in each draw.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from befit.learn.glm import outcomes
+from befit.learn.glm.fitting import Fitted, Fitter, Recipe
+from befit.learn.glm.sampling import sample
+from befit.learn.glm.terms import ANY, SHARED, Columns, Shape, Term
+from befit.learn.history import Lesson
+from befit.learn.model import Arrays, Fit, Task
+
+LANES = 32  # draws that are scored side by side
+CONSTANT = -1
+_ALTERNATIVES_A_DECK, _MAX_DECKS = 16, 8
+_NEGLIGIBLE = 0.03  # inclusion
+
+
+def fit(task: Task, lessons: Sequence[Lesson], memory: Arrays, selective: bool) -> Fit:
+    """`auto` models a value as a conversion times its worth, and `linear` models it directly."""
+    direct = task.valued and not selective
+    drawn, kept = sample(task, lessons, within("sample", memory), by_outcome=not direct)
+    models = {"main": (outcomes.values(drawn) if direct else outcomes.conversions(drawn), True)}
+    if task.valued and selective:
+        models["worth"] = outcomes.order_values(drawn), False
+    decks = min(-(-len(task.variants.live) // _ALTERNATIVES_A_DECK), _MAX_DECKS)
+    informed = drawn.rows["converted"].any() or "prior_mean" in task.advice
+    weights, remembered = {"informed": np.array(informed)}, _named("sample", kept)
+    for name, (outcome, main) in models.items():
+        recipe = Recipe(selective, tastes=main, advised=main and not direct)
+        fitter = Fitter(task, outcome, recipe, decks * LANES)
+        fitted = fitter.fit(within(name, memory))
+        weights |= _named(name, _published(fitter, fitted))
+        remembered |= _named(name, fitter.remembered(fitted))
+    return Fit(weights, remembered)
+
+
+def _named(prefix: str, arrays: Arrays) -> Arrays:
+    return {f"{prefix}.{name}": array for name, array in arrays.items()}
+
+
+def within(prefix: str, arrays: Arrays) -> Arrays:
+    start = f"{prefix}."
+    return {name.removeprefix(start): a for name, a in arrays.items() if name.startswith(start)}
+
+
+def _published(fitter: Fitter, fitted: Fitted) -> Arrays:
+    words, outcome = fitter.layout.vocabulary, fitter.outcomes
+    spelt, first = (
+        [Columns(*(part[:0] for part in words.columns(Term(Shape.CONSTANT, SHARED))))],
+        {},
+    )
+    rows: list[tuple[np.ndarray, ...]] = []
+    for term, mean in fitted.coefficients.items():
+        if term.past or fitted.inclusion.get(term, 1) < _NEGLIGIBLE:
+            continue
+        members, columns = fitter.layout.slots[term.slot].members, np.array([CONSTANT])
+        if term.shape != Shape.CONSTANT:
+            if term.person not in first:
+                first[term.person] = sum(len(each.reads) for each in spelt)
+                spelt.append(words.columns(term))
+            columns = first[term.person] + np.arange(len(mean) // len(members))
+        elif term.slot == SHARED:
+            mean = mean + outcome.centre + _level(fitted)
+        elif term.slot in fitter.layout.slots.mains:
+            mean = mean + fitter.prior_mean[members.max(axis=1, initial=ANY)]
+        applies = members.repeat(len(columns), axis=0), np.tile(columns, len(members))
+        rows.append((*applies, mean, fitted.deviations[term]))
+    members, column, mean, deviations = (np.concatenate(each) for each in zip(*rows, strict=True))
+    return Columns.join(spelt)._asdict() | {
+        "members": members,
+        "column": column.astype(np.int16),
+        "mean": mean.astype(np.float32),
+        "deviations": deviations.astype(np.float16),
+        "link": np.array(outcome.link),
+        "unit": np.array(outcome.unit),
+    }
+
+
+def _level(fitted: Fitted) -> float:
+    """That of the last week of periods, which evens out the weekdays."""
+    return float(fitted.coefficients.get(Term(Shape.LEVEL, SHARED), np.zeros(1))[-7:].mean())

@@ -1,0 +1,209 @@
+"""Score tests: which of the very many possible terms the residuals speak for.
+
+Near-copies, such as the cuts of one number, form a family. Its best member stands for it, with a
+prior chance that gives that member the whole family's posterior odds.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from befit.learn.glm import priors
+from befit.learn.glm.design import Layout, Pull, pieces
+from befit.learn.glm.terms import ANY, SHARED, Columns, Shape, Term
+
+_VARIANCES = np.array([0.15, 0.35, 1.0])[:, None] ** 2
+_WEIGHTS = np.log([0.4, 0.52, 0.08])[:, None]
+_CROSSED_FEATURES = 12
+_CROSSED_GROUPS = 40
+_CROSSES = 4  # for each component, at a time
+_CROSS_QUANTILES = np.arange(1, 7) / 7
+_CROSS_LABELS = 4
+
+
+class Candidate(NamedTuple):
+    term: Term
+    chance: float  # the prior odds that it is not zero
+    evidence: float  # its log Bayes factor
+
+    @property
+    def odds(self) -> float:
+        return np.log(self.chance) + self.evidence
+
+
+class Screen:
+    def __init__(self, layout: Layout, pull: Pull) -> None:
+        self.layout, self.pull, self.words = layout, pull, layout.vocabulary
+        self._interest = np.zeros(self.words.period)
+
+    def _sums(self, slot: int) -> np.ndarray:
+        """Residuals and weights: 2 x features x groups x codes."""
+        groups, layout = self.layout.slots[slot], self.layout
+        sums = np.zeros((len(groups), layout.codes.shape[1], self.words.width, 2))
+        _add_up(layout.codes, groups.group[layout.variant], *self.pull, sums)
+        return sums.transpose(3, 1, 0, 2)
+
+    def singles(self, slot: int) -> Iterator[Candidate]:
+        """Terms of one feature, and for alternatives those of time."""
+        words, (residual, weight) = self.words, self._sums(slot)
+        for f, feature in enumerate(words.features):
+            shapes = [Shape.WHOLE] + [Shape.CURVE] * (feature.ordered and feature.size > 5)
+            tables = [words.columns(Term(shape, slot, f)).tables[:, 0] for shape in shapes]
+            cuts = words.cuts(f)
+            holds = words.holds(f, cuts)
+            splits = holds - (holds @ words.shares[f])[:, None]
+            each = _by_code(np.vstack([*tables, splits]), residual[f], weight[f])
+            found = []
+            for shape, table in zip(shapes, tables, strict=True):
+                whole, each = (
+                    each[:, : len(table)].sum(axis=1, keepdims=True),
+                    each[:, len(table) :],
+                )
+                chance = priors.chance(shape, words.period)
+                found.append(Candidate(Term(shape, slot, f), chance, _averaged(whole)[0]))
+            if len(cuts) > 1:
+                chance = priors.chance(Shape.SPLIT, words.period) / len(cuts)
+                best, *rest = _best(_averaged(each), chance)
+                found.append(Candidate(Term(Shape.SPLIT, slot, f, int(cuts[best])), *rest))
+            self._interest[f] += np.arcsinh(max(candidate.evidence for candidate in found))
+            yield from found
+        if slot != SHARED and len(words.days) > 1:
+            yield from self._changes(slot, residual[-1], weight[-1])
+
+    def _changes(self, slot: int, residual: np.ndarray, weight: np.ndarray) -> Iterator[Candidate]:
+        words, drift = self.words, Term(Shape.DRIFT, slot)
+        each = _by_code(words.columns(drift).tables[:, 0], residual, weight)
+        yield Candidate(drift, priors.DRIFT, _averaged(each.sum(axis=1, keepdims=True))[0])
+        untils = np.arange(1, len(words.days))
+        before = (words.codes < untils[:, None]).astype(float)
+        evidence = _averaged(_by_code(before, residual, weight))
+        chances = np.minimum(priors.CHANGE_A_DAY * np.diff(words.days), 0.1)
+        band = np.log2(untils[::-1] + 1).astype(int)
+        for members in (np.flatnonzero(band == b) for b in np.unique(band)):
+            best, *rest = _best(evidence[members], chances[members])
+            yield Candidate(Term(Shape.CHANGE, slot, until=int(untils[members[best]])), *rest)
+
+    def combinations(self) -> Iterator[Candidate]:
+        """Alternatives that work, or fail, together."""
+        layout = self.layout
+        by_variant = [np.bincount(layout.variant, each, len(layout.sent)) for each in self.pull]
+        for slot in layout.slots.combinations:
+            groups = layout.slots[slot]
+            score, information = (
+                np.bincount(groups.group + 1, each, len(groups) + 1)[1:] for each in by_variant
+            )
+            each = _alone(score[None], information[None]).sum(axis=2)
+            chance = min(priors.COMBINATIONS / len(layout.slots.combinations), 0.5)
+            yield Candidate(Term(Shape.CONSTANT, slot), chance, _averaged(each)[0])
+
+    def crosses(self) -> Iterator[Candidate]:
+        """Terms of two splits, among the features in which `singles` found most."""
+        slots = [
+            s for s in self.layout.slots.tastes if len(self.layout.slots[s]) <= _CROSSED_GROUPS
+        ]
+        chosen = np.sort(np.argsort(-self._interest)[:_CROSSED_FEATURES]).tolist()
+        splits = [(f, cut) for f in chosen for cut in self._coarse_cuts(f)]
+        if not slots or len(splits) < 2:
+            return
+        feature = np.array(splits)[:, 0]
+        a, b = np.triu_indices(len(splits), 1)
+        families = feature[a] * self.words.period + feature[b]
+        for slot, sums in zip(slots, self._pair_sums(splits, slots), strict=True):
+            both, first, second = sums[..., a, b], sums[..., a, a], sums[..., b, b]
+            everybody = sums[..., -1, -1:]
+            neither, either = everybody - first - second + both, first + second - 2 * both
+            forms = np.concatenate([both, first - both, second - both, neither, either], axis=2)
+            evidence = _evidence(forms[0], forms[1], forms[1], everybody[0], everybody[1])
+            evidence = _averaged(evidence).reshape(5, -1)
+            left = np.ones(len(a), bool)
+            for _ in range(_CROSSES):
+                if not left.any():
+                    break
+                family = (
+                    families == families[np.where(left, evidence.max(axis=0), -np.inf).argmax()]
+                )
+                left &= ~family
+                best, *rest = _best(evidence[:, family].ravel(), priors.CROSSES / evidence.size)
+                form, place = divmod(best, int(family.sum()))
+                (f, cut), (g, other_cut) = splits[a[family][place]], splits[b[family][place]]
+                cut, other_cut = ~cut if form in (2, 3) else cut, other_cut ^ -(form in (1, 3))
+                shape = Shape.EITHER if form == 4 else Shape.BOTH
+                yield Candidate(Term(shape, slot, f, cut, g, other_cut), *rest)
+
+    def _coarse_cuts(self, feature: int) -> list[int]:
+        cuts, shares = self.words.cuts(feature), self.words.shares[feature]
+        if not self.words.features[feature].ordered or not len(cuts):
+            return cuts[np.argsort(-shares[cuts], kind="stable")[:_CROSS_LABELS]].tolist()
+        nearest = np.abs(shares.cumsum()[cuts] - _CROSS_QUANTILES[:, None]).argmin(axis=1)
+        return np.unique(cuts[nearest]).tolist()
+
+    def _pair_sums(self, splits: list[tuple[int, int]], slots: list[int]) -> list[np.ndarray]:
+        """Residuals and weights where two splits hold: 2 x groups x splits x splits.
+
+        One more split, the last, always holds.
+        """
+        layout, size = self.layout, len(splits) + 1
+        tables = np.ones((size, 2, self.words.width), np.float32)
+        tables[:-1, 0] = [self.words.holds(f, cut) for f, cut in splits]
+        reads = np.array([*((f, f) for f, _ in splits), (0, 0)], np.uint32)
+        totals = [np.zeros((2, len(layout.slots[s]) + 1, size, size), np.float32) for s in slots]
+        for variant, run in enumerate(layout.runs):
+            for rows in pieces(run):
+                x = Columns(reads, tables).of(layout.codes[rows])
+                sums = np.stack([x.T @ (x * each[rows, None]) for each in self.pull])
+                for slot, total in zip(slots, totals, strict=True):
+                    total[:, layout.slots[slot].group[variant]] += sums
+        return [total[:, :ANY] for total in totals]
+
+
+@njit(cache=True, nogil=True)
+def _add_up(
+    codes: np.ndarray, group: np.ndarray, residual: np.ndarray, weight: np.ndarray, sums: np.ndarray
+) -> None:
+    for i in range(len(codes)):
+        if group[i] != ANY:
+            for f in range(codes.shape[1]):
+                sums[group[i], f, codes[i, f], 0] += residual[i]
+                sums[group[i], f, codes[i, f], 1] += weight[i]
+
+
+def _by_code(tables: np.ndarray, residual: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    totals = residual.sum(axis=1, keepdims=True), weight.sum(axis=1, keepdims=True)
+    return _evidence(residual @ tables.T, weight @ tables.T, weight @ tables.T**2, *totals)
+
+
+def _evidence(
+    xr: np.ndarray, xw: np.ndarray, xxw: np.ndarray, residual: np.ndarray, weight: np.ndarray
+) -> np.ndarray:
+    """Log Bayes factors (variances x columns) from sums (groups x columns) of x, r and w.
+
+    Each group's own level is allowed for and, among several, a slope that they all share.
+    """
+    mean = xw / (weight + 1 / priors.MAIN)
+    score, information = xr - mean * residual, np.maximum(xxw - mean * xw, 0)
+    if len(score) == 1:
+        return _alone(score, information)[:, 0]
+    variances = _VARIANCES[..., None].astype(score.dtype)
+    unexplained = 1 / (1 + variances * information)
+    left = (score * unexplained).sum(axis=1), (information * unexplained).sum(axis=1)
+    own = (variances * score**2 * unexplained + np.log(unexplained)).sum(axis=1) / 2
+    return own + _alone(*left, 1.0) - _alone(score.sum(axis=0), information.sum(axis=0), 1.0)
+
+
+def _alone(
+    score: np.ndarray, information: np.ndarray, variance: np.ndarray | float = _VARIANCES[..., None]
+) -> np.ndarray:
+    gain = 1 + variance * information
+    return (variance * score**2 / gain - np.log(gain)) / 2
+
+
+def _averaged(evidence: np.ndarray) -> np.ndarray:
+    top = evidence.max(axis=0)
+    return top + np.log(np.exp(evidence - top + _WEIGHTS).sum(axis=0))
+
+
+def _best(evidence: np.ndarray, chances: np.ndarray | float) -> tuple[int, float, float]:
+    best = int(evidence.argmax())
+    return best, float((chances * np.exp(evidence - evidence[best])).sum()), float(evidence[best])
