@@ -1,0 +1,1 @@
+"""The HTTP server. It only parses, calls the engine and presents."""

@@ -1,0 +1,71 @@
+"""Who may call a route."""
+
+import asyncio
+import base64
+import binascii
+
+from starlette.types import Scope
+
+from befit.server import keys
+from befit.server.keys import Key
+from befit.server.limits import Rate
+from befit.server.problems import refusal
+from befit.server.settings import Settings
+from befit.store import Database
+
+
+def secret_in(headers: dict[bytes, bytes]) -> str | None:
+    """From Bearer, from Basic as the user's name, or from X-API-Key."""
+    scheme, _, credentials = headers.get(b"authorization", b"").partition(b" ")
+    if scheme.lower() == b"bearer":
+        secret = credentials
+    elif scheme.lower() == b"basic":
+        try:
+            secret = base64.b64decode(credentials).partition(b":")[0]
+        except binascii.Error:
+            return None
+    else:
+        secret = headers.get(b"x-api-key", b"")
+    return secret.strip().decode("latin-1") or None
+
+
+class Doorkeeper:
+    """Holds the keys in memory, so that a request costs no query."""
+
+    def __init__(self, db: Database, settings: Settings) -> None:
+        self._db = db
+        self._keys: dict[str, Key] = {}
+        self.origins: set[bytes] = set()
+        self._rate = Rate(settings.rate, max(1, settings.rate))
+        self._browser_rate = Rate(settings.browser_rate, max(1, 4 * settings.browser_rate))
+        self._reloading: asyncio.Future[None] | None = None
+
+    def reload(self) -> None:
+        self._keys = keys.by_digest(self._db)
+        self.origins = {site.encode() for key in self._keys.values() for site in key.origins}
+
+    async def catch_up(self) -> None:
+        """For a key that was made a moment ago. However many wait, there is one query."""
+        if self._reloading is None or self._reloading.done():
+            self._reloading = asyncio.ensure_future(asyncio.to_thread(self.reload))
+        await asyncio.shield(self._reloading)
+
+    async def admit(
+        self, secret: str | None, needed: str, request: Scope, headers: dict[bytes, bytes]
+    ) -> Key:
+        if secret is None:
+            raise refusal(401, "This route needs a key: send `Authorization: Bearer KEY`.")
+        hashed = keys.digest(secret)
+        if hashed not in self._keys:
+            await self.catch_up()
+        if (key := self._keys.get(hashed)) is None:
+            raise refusal(401, "This key is unknown or revoked. `befit keys create` makes one.")
+        if not key.allows(needed):
+            raise refusal(403, f"This route needs a key with the scope '{needed}'.")
+        if not key.is_public:
+            self._rate.take(hashed)
+        elif headers.get(b"origin", b"").decode("latin-1") in key.origins:
+            self._browser_rate.take((request.get("client") or ("",))[0])
+        else:
+            raise refusal(403, "This key is for browsers, and works only from its listed origins.")
+        return key

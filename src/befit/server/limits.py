@@ -1,0 +1,108 @@
+"""How much a caller may send, and how often."""
+
+import json
+import time
+import zlib
+from collections.abc import Hashable
+from typing import Any
+
+import orjson
+from starlette.requests import ClientDisconnect
+from starlette.types import Message, Receive
+
+from befit.server.problems import refusal
+
+MIB = 1 << 20
+MAX_BODY = MIB
+MAX_ADMIN_BODY = 16 * MIB
+MAX_UPLOAD = 256 * MIB
+MAX_DEPTH = 16
+MAX_BUSY = 32  # requests at once, other than single decisions and events; fewer than the threads
+
+_MAX_CALLERS = 100_000
+
+
+def _too_large(limit: int) -> Exception:
+    return refusal(413, f"The body is larger than this route's limit of {limit:,} bytes.")
+
+
+def limited(receive: Receive, headers: dict[bytes, bytes], limit: int) -> Receive:
+    """Refuses a body that is announced as too large at once, and any other as it arrives."""
+    if int(headers.get(b"content-length", 0)) > limit:
+        raise _too_large(limit)
+    left = limit
+
+    async def counting() -> Message:
+        nonlocal left
+        message = await receive()
+        left -= len(message.get("body", b""))
+        if left < 0:
+            raise _too_large(limit)
+        return message
+
+    return counting
+
+
+async def read_body(receive: Receive, headers: dict[bytes, bytes], limit: int) -> bytes:
+    """The limit holds before and after unzipping."""
+    receive, parts, more = limited(receive, headers, limit), [], True
+    while more:
+        message = await receive()
+        if message["type"] == "http.disconnect":
+            raise ClientDisconnect
+        parts.append(message.get("body", b""))
+        more = message.get("more_body", False)
+    encoding = headers.get(b"content-encoding", b"identity").lower()
+    if encoding == b"identity":
+        return b"".join(parts)
+    if encoding != b"gzip":
+        raise refusal(415, "The only Content-Encoding that befit reads is gzip.")
+    try:
+        body = zlib.decompressobj(wbits=31).decompress(b"".join(parts), limit + 1)
+    except zlib.error:
+        raise refusal(400, "The body is not gzip, though Content-Encoding says so.") from None
+    if len(body) > limit:
+        raise _too_large(limit)
+    return body
+
+
+def parse_json(body: bytes) -> Any:
+    """Bare NaN and Infinity, which Python's clients send, are missing values."""
+    try:
+        if b"NaN" in body or b"Infinity" in body:
+            body = orjson.dumps(json.loads(body, parse_constant=lambda _: None))
+        parsed = orjson.loads(body)
+    except (ValueError, TypeError, RecursionError) as error:
+        raise refusal(400, f"The body is not JSON that befit can read: {error}.") from None
+    if body.count(b"{") + body.count(b"[") > MAX_DEPTH and _is_too_deep(parsed):
+        raise refusal(400, f"The body is nested more than {MAX_DEPTH} levels deep.")
+    return parsed
+
+
+def _is_too_deep(parsed: Any) -> bool:
+    level = [parsed] if isinstance(parsed, dict | list) else []
+    for _ in range(MAX_DEPTH):
+        level = [
+            inner
+            for outer in level
+            for inner in (outer.values() if isinstance(outer, dict) else outer)
+            if isinstance(inner, dict | list)
+        ]
+    return bool(level)
+
+
+class Rate:
+    """Allows each caller `per_second` on average, and `burst` at once."""
+
+    def __init__(self, per_second: float, burst: float) -> None:
+        self._per_second, self._gap, self._slack = per_second, 1 / per_second, burst / per_second
+        self._paid_until: dict[Hashable, float] = {}
+
+    def take(self, caller: Hashable) -> None:
+        now = time.monotonic()
+        until = max(self._paid_until.get(caller, now), now)
+        if until + self._gap - now > self._slack + 1e-9:
+            raise refusal(429, f"The limit is {self._per_second:g} requests a second.")
+        if len(self._paid_until) >= _MAX_CALLERS:
+            self._paid_until.clear()
+        self._paid_until[caller] = until + self._gap
