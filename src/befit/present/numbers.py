@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 from befit.measure.estimate import Estimate
+from befit.spec.time import to_datetime
 
 MISSING = "–"
 
@@ -37,6 +38,15 @@ def roughly(count: float) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def day(at: int, *, year: bool = True) -> str:
+    when = to_datetime(at)
+    return f"{when.day} {when:%b %Y}" if year else f"{when.day} {when:%b}"
+
+
+def moment(at: int) -> str:
+    return f"{day(at)}, {to_datetime(at):%H:%M} UTC"
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""A campaign's log, turned into what people read."""

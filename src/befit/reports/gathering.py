@@ -1,0 +1,118 @@
+"""The sums of a whole log. Each chunk's are cached, so a report reads only what has changed."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import polars as pl
+
+from befit.campaigns.ledger import Ledger, digest
+from befit.campaigns.live import Live
+from befit.measure.sums import LOGGED, POLICY, TREATMENT, Sums, eligibility, with_periods
+from befit.policy.draws import keys_of
+from befit.spec.columns import FrameColumns
+from befit.spec.goal import Goal
+from befit.store import log, reports
+from befit.store.log import Chunk
+
+_SAMPLED_PEOPLE = 500
+_SAMPLED_CELLS = 100_000  # people x variants
+_POLICIES_A_DAY = 12  # the others borrow from the one before
+
+PolicyKey = tuple[int, int, int]  # day, revision, model
+
+
+def gather(ledger: Ledger) -> Sums:
+    parts = _sums_by_chunk(ledger)
+    outside = reports.outside_sums(ledger.db, ledger.live.id, _key(ledger.goal))
+    return Sums.merged([*parts.values(), *_spreads(ledger, parts), *map(Sums.from_bytes, outside)])
+
+
+def store_outside(live: Live, part: str, sums: Sums, goal: Goal | None = None) -> None:
+    """Adds decisions that are logged elsewhere to reports. The same `part` again replaces it."""
+    reports.put_sums(live.db, live.id, _key(goal or live.spec.goal), part, sums.to_bytes())
+
+
+def _key(goal: Goal) -> str:
+    return digest(goal.model_dump_json())
+
+
+def outcomes(ledger: Ledger, chunk: Chunk) -> pl.DataFrame:
+    """`Ledger.decisions`, with the `outcome` after costs."""
+    rows = ledger.decisions(chunk)
+    return rows.with_columns(outcome=ledger.net(rows))
+
+
+def _sums_by_chunk(ledger: Ledger) -> dict[Chunk, Sums]:
+    kind = f"sums {_key(ledger.goal)}"
+    cached, fresh, parts = log.cached(ledger.db, ledger.live.id, kind), {}, {}
+    for chunk in ledger.chunks:
+        closed = ledger.is_closed(chunk)
+        stamp = f"{ledger.key(chunk)} {closed}"
+        closing = not closed and chunk.first_at + ledger.goal.horizon <= ledger.now
+        if not closing and cached.get(chunk.id, [None])[0] == stamp:
+            parts[chunk] = Sums.from_bytes(cached[chunk.id][1])
+            continue
+        rows = outcomes(ledger, chunk).drop_nulls("person")
+        parts[chunk] = Sums.of_decisions(rows, keys_of(rows["person"])) if rows.height else Sums()
+        if not closing:
+            fresh[chunk.id] = stamp, parts[chunk].to_bytes()
+    log.cache(ledger.db, kind, fresh)
+    return parts
+
+
+def _spreads(ledger: Ledger, parts: Mapping[Chunk, Sums]) -> list[Sums]:
+    cached, fresh, found = log.cached(ledger.db, ledger.live.id, "spreads"), {}, []
+    for chunk, policies in _to_sample(parts).items():
+        stamp = digest(chunk.edition, policies)
+        if cached.get(chunk.id, [None])[0] == stamp:
+            found.append(Sums.from_bytes(cached[chunk.id][1]))
+        else:
+            found.append(_sample(ledger, chunk, policies))
+            fresh[chunk.id] = stamp, found[-1].to_bytes()
+    log.cache(ledger.db, "spreads", fresh)
+    return found
+
+
+def _to_sample(parts: Mapping[Chunk, Sums]) -> dict[Chunk, list[PolicyKey]]:
+    """The chunk with most of each policy's people, for a day's first policies and busiest ones."""
+    if not parts:
+        return {}
+    chunks = list(parts)
+    cells = pl.concat(part.cells for part in parts.values()).with_columns(
+        chunk=np.repeat(np.arange(len(parts)), [part.cells.height for part in parts.values()])
+    )
+    cells = cells.filter(pl.col("source") == LOGGED, pl.col("group") == TREATMENT)
+    sizes = (
+        cells.group_by(*POLICY, "chunk").agg(pl.sum("n"), pl.min("first")).sort("first", "chunk")
+    )
+    policies = sizes.group_by(*POLICY, maintain_order=True).agg(
+        pl.col("chunk").get(pl.col("n").arg_max()), pl.sum("n")
+    )
+    # A policy is sampled each time that the day's count passes another twelfth of its total.
+    step = (pl.col("n").cum_sum() * _POLICIES_A_DAY // pl.sum("n")).over("day")
+    policies = policies.with_columns(step=step).unique(
+        ["day", "revision", "step"], keep="first", maintain_order=True
+    )
+    wanted: dict[Chunk, list[PolicyKey]] = {}
+    for day, revision, model, place in policies.select(*POLICY, "chunk").iter_rows():
+        wanted.setdefault(chunks[place], []).append((day, revision, model))
+    return wanted
+
+
+def _sample(ledger: Ledger, chunk: Chunk, policies: Sequence[PolicyKey]) -> Sums:
+    rows = with_periods(log.read_decisions(ledger.db, chunk)).with_row_index("row")
+    rows = rows.filter(pl.col("source") == LOGGED, pl.col("group") == TREATMENT)
+    context, parts = ledger.context(chunk), []
+    for day, revision, model in policies:
+        policy = ledger.live.loader.policy(revision, model or None)
+        variants = policy.variants.ids
+        some = rows.filter(revision=revision, model=model)
+        some = some.gather_every(
+            1 + some.height // min(_SAMPLED_PEOPLE, _SAMPLED_CELLS // len(variants))
+        )
+        theirs = context[some["row"]] if context.width else context
+        codes = policy.features.encode(FrameColumns(theirs, some["at"].to_numpy(), some.height))
+        eligible = eligibility(some["eligible"], len(variants))
+        chances = policy.probabilities(codes, eligible, some["floor"].to_numpy(writable=True))
+        parts.append(Sums.of_probabilities((day, revision, model), variants, chances, eligible))
+    return Sums.merged(parts)

@@ -1,0 +1,58 @@
+"""A campaign's report: is it working, what did it earn, what wins and for whom, and what next."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from befit.campaigns.ledger import Ledger
+from befit.campaigns.live import Live
+from befit.present import Document, Notice, Section
+from befit.present.document import plain
+from befit.present.numbers import moment
+from befit.reports import advice, earnings
+from befit.reports.diagnosis import diagnose, gravest_first
+from befit.reports.results import Results
+from befit.reports.standings import standings
+from befit.spec.time import to_datetime
+
+Contributor = Callable[[Live], Iterable[Section | Notice]]
+
+
+def report(live: Live, contributors: Sequence[Contributor] = ()) -> Document:
+    ledger = Ledger(live)
+    results = Results.of(ledger)
+    metrics = {name: Results.of(Ledger(live, goal)) for name, goal in live.spec.metrics.items()}
+    added = [part for contribute in contributors for part in contribute(live)]
+    notices = diagnose(ledger, results) + [part for part in added if isinstance(part, Notice)]
+    notices = gravest_first(notices)
+    sections = [
+        earnings.working(results, notices),
+        earnings.earned(results, metrics),
+        standings(results, metrics),
+        *(part for part in added if isinstance(part, Section)),
+        advice.next_steps(results, notices),
+        advice.details(results),
+    ]
+    data = {"campaign": live.name, "at": to_datetime(ledger.now), "goal": ledger.goal.to_dict()}
+    return Document(live.name, f"Campaign report, {moment(ledger.now)}", sections, data)
+
+
+def summary(live: Live) -> dict[str, Any]:
+    ledger = Ledger(live)
+    results = Results.of(ledger)
+    notices = diagnose(ledger, results)
+    state, verdict = earnings.verdict(results, notices)
+    over, lift = results.headline or (None, None)
+    found = {
+        "campaign": live.name,
+        "state": state,
+        "verdict": verdict,
+        "decisions": results.decisions,
+        "conversions": results.conversions,
+        "earned": earnings.earned_sentence(results),
+        "over": over,
+        "extra": lift and earnings.extra(lift),
+        "winner": results.winner,
+        "leader": results.leader,
+        "attention": [notice for notice in notices if notice.level != "info"],
+    }
+    return plain(found)

@@ -1,0 +1,172 @@
+"""One metric of one campaign, as numbers. Everything here follows from the sums."""
+
+import re
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+
+from befit.campaigns.ledger import Ledger
+from befit.campaigns.live import Live
+from befit.errors import BefitError, suggest
+from befit.measure import groups
+from befit.measure.estimate import NEEDS_ANOTHER_METRIC, NO_SUCH_GROUP, Estimate
+from befit.measure.ranking import Ranking, rank
+from befit.measure.sums import TREATMENT, Sums
+from befit.measure.trial import Trial
+from befit.policy.choosing import GROUPS, HOLDOUT
+from befit.present.numbers import Scale
+from befit.reports.gathering import gather
+from befit.spec.fields import parse
+from befit.spec.goal import Goal
+from befit.store import events
+
+BASELINES = {
+    "holdout": "sending nothing",
+    "control": "business as usual",
+    "uniform": "an even split of the variants",
+}
+_NEEDS_THE_MESSAGE = re.compile(r"(?<![a-z])(click|open|offer_|repl(y|ied)|delivered)")
+_FORWARDED = 0.1  # a holdout's rate, relative to the treated, that forwarded messages explain
+
+Metric = str | Mapping[str, Any] | None
+
+
+def metric_goal(live: Live, metric: Metric) -> Goal:
+    """One of the spec's metrics, an event within the goal's window, or a goal written out."""
+    spec = live.spec
+    if metric is None:
+        return spec.goal
+    if not isinstance(metric, str):
+        return parse(
+            Goal, {"window": spec.goal.window, **metric} if isinstance(metric, Mapping) else metric
+        )
+    if metric in spec.metrics:
+        return spec.metrics[metric]
+    goal = parse(Goal, {"event": metric, "window": spec.goal.window})
+    known = [*spec.metrics, spec.goal.event, *events.names(live.db)]
+    if goal.event not in known:
+        raise BefitError(f"There is no metric or event '{metric}'. {suggest(metric, known)}")
+    return goal
+
+
+class Results:
+    def __init__(self, live: Live, goal: Goal, sums: Sums) -> None:
+        self.live, self.goal, self.sums = live, goal, sums
+        self.scale = Scale(goal.valued)
+        self.treated = sums.cells.filter(pl.col("group") == TREATMENT)
+        self.decisions = int(sums.cells["n"].sum())
+        self.closed = int(sums.cells.filter("closed")["n"].sum())
+        self.conversions = int(sums.cells["conversions"].sum())
+        revisions = [*sorted(sums.cells["revision"].unique()), live.row.revision]
+        self.revisions = {number: live.loader.revision(number) for number in revisions}
+
+    @classmethod
+    def of(cls, ledger: Ledger) -> Self:
+        return cls(ledger.live, ledger.goal, gather(ledger))
+
+    @cached_property
+    def trial(self) -> Trial:
+        offered = {number: revision.variants.ids for number, revision in self.revisions.items()}
+        return Trial(self.sums, offered, self.goal.valued)
+
+    def tally(self, cells: pl.DataFrame, *keys: str | pl.Expr) -> pl.DataFrame:
+        """Plain counts so far, open windows included. With `given`, `rate` is among those given."""
+        return (
+            cells.group_by(*keys)
+            .agg(
+                decisions=pl.sum("n").cast(pl.Int64),
+                conversions=pl.sum("conversions").cast(pl.Int64),
+                value=pl.sum("y"),
+                base=pl.sum("counted" if self.goal.given else "n"),
+            )
+            .with_columns(rate=pl.when(pl.col("base") > 0).then(pl.col("value") / pl.col("base")))
+        )
+
+    @cached_property
+    def by_group(self) -> dict[str, dict[str, Any]]:
+        rows = self.tally(self.sums.cells, "group").sort("group").drop("base").to_dicts()
+        return {GROUPS[row.pop("group")]: row for row in rows}
+
+    def compare(self, a: str, b: str) -> Estimate:
+        for variant in (a, b):
+            if not isinstance(variant, str) or variant not in self.trial.index:
+                hint = suggest(str(variant), self.trial.ids)
+                raise BefitError(f"There is no variant '{variant}'. {hint}")
+        if a == b:
+            raise BefitError(f"Name two different variants; both are '{a}'.")
+        return self.trial.compare(a, b)
+
+    def lift(self, over: str) -> Estimate:
+        if over not in BASELINES:
+            hint = suggest(str(over), BASELINES)
+            raise BefitError(
+                f"Lift is over the holdout, the control or uniform, not '{over}'. {hint}"
+            )
+        if over == "uniform":
+            return self.trial.over_uniform()
+        if over not in self.by_group and not getattr(self.live.spec, over):
+            return Estimate.unknown(NO_SUCH_GROUP, f"This campaign has no {over} group.")
+        if over == GROUPS[HOLDOUT] and self._needs_the_message():
+            return Estimate.unknown(
+                NEEDS_ANOTHER_METRIC,
+                f"The holdout got no message, so it cannot have a '{self.goal.event}', and "
+                "counting every one as lift would mislead. Measure something that people can do "
+                "without the message, such as a purchase: add it to the campaign's metrics.",
+            )
+        return groups.over_group(self.sums, GROUPS.index(over)).estimate()
+
+    def _needs_the_message(self) -> bool:
+        treated, held = (
+            row["conversions"] / row["decisions"] if (row := self.by_group.get(group)) else 0
+            for group in (GROUPS[TREATMENT], GROUPS[HOLDOUT])
+        )
+        return bool(_NEEDS_THE_MESSAGE.search(self.goal.event)) and held <= _FORWARDED * treated
+
+    @cached_property
+    def lifts(self) -> dict[str, Estimate]:
+        """Over each baseline that this campaign has, the most telling first."""
+        found = {over: self.lift(over) for over in BASELINES}
+        if len(self.trial.ids) == 1:
+            del found["uniform"]
+        return {over: lift for over, lift in found.items() if lift.code != NO_SUCH_GROUP}
+
+    @cached_property
+    def headline(self) -> tuple[str, Estimate] | None:
+        return next(((over, lift) for over, lift in self.lifts.items() if lift.known), None)
+
+    @cached_property
+    def grid(self) -> np.ndarray:
+        """The live variants' numbers in the trial, with an axis for each component."""
+        shape = [len(component) for component in self.live.spec.components.values()]
+        return np.array([self.trial.index[v] for v in self.live.variants.ids]).reshape(shape)
+
+    def members(self, component: str) -> np.ndarray:
+        """Alternatives x the ways to fill the other components."""
+        moved = np.moveaxis(self.grid, self.live.variants.components.index(component), 0)
+        return moved.reshape(len(moved), -1)
+
+    @cached_property
+    def alternatives(self) -> dict[str, Ranking | None]:
+        return {name: rank(self.trial, self.members(name)) for name in self.live.spec.components}
+
+    @cached_property
+    def ranking(self) -> Ranking | None:
+        """Of the live variants. What is known of its alternatives speaks for a variant too."""
+        if self.grid.ndim == 1:
+            return next(iter(self.alternatives.values()))
+        prior = np.zeros(self.grid.shape)
+        for axis, ranking in enumerate(self.alternatives.values()):
+            if ranking:
+                np.moveaxis(prior, axis, -1)[:] += ranking.effects
+        return rank(self.trial, self.grid.reshape(-1, 1), prior.ravel())
+
+    @property
+    def leader(self) -> str | None:
+        return self.live.variants.ids[self.ranking.leader] if self.ranking else None
+
+    @property
+    def winner(self) -> str | None:
+        return self.leader if self.ranking and self.ranking.settled else None

@@ -1,0 +1,168 @@
+"""What wins: tables of variants and alternatives, and how they fared over time."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import polars as pl
+
+from befit.measure.ranking import Ranking
+from befit.present import Block, Lines, Section, Shares, Table, Text
+from befit.present.numbers import chance, day
+from befit.reports.earnings import count_cells, count_columns, rate_name
+from befit.reports.results import Results
+from befit.spec.time import DAY
+
+_TABLE_ROWS = 15
+_CHARTED = 6
+_OTHERS = "all others"
+_NOTHING_YET = {"decisions": 0, "conversions": 0, "value": 0.0, "rate": None}
+
+Row = dict[str, Any]
+
+
+def standings(results: Results, metrics: Mapping[str, Results]) -> Section:
+    live, several = results.live, len(results.live.spec.components) > 1
+    variants = _rows(results, "variant", pl.col("variant"), live.variants.ids, results.ranking)
+    alternatives = {
+        name: _rows(
+            results, "alternative", _part(place), list(component), results.alternatives[name]
+        )
+        for place, (name, component) in enumerate(live.spec.components.items())
+    }
+    for name, metric in metrics.items():
+        rates = dict(metric.tally(metric.treated, "variant").select("variant", "rate").iter_rows())
+        for row in variants:
+            row.setdefault("metrics", {})[name] = rates.get(row["variant"])
+    shown = [row["variant"] for row in variants if row["decisions"]][:_CHARTED]
+    name_or_none = pl.when(pl.col("variant").is_in(shown)).then("variant")
+    daily = results.tally(results.treated, "day", name_or_none).sort("day", "variant")
+    blocks: list[Block] = [Text(_lead(results), "lead")]
+    if daily.height:
+        blocks += _settled_parts(results) if several and not results.winner else []
+        blocks.append(_table(results, "Variants", "variant", variants))
+        if several:
+            blocks += [
+                _table(results, f"Alternatives for {name}", "alternative", rows)
+                for name, rows in alternatives.items()
+                if len(rows) > 1
+            ]
+        blocks.append(Text(_how_to_read(results), "aside"))
+        blocks += [_by_metric(variants, metrics)] if metrics else []
+        blocks += _charts(results, daily, shown)
+    data = {
+        "winner": results.winner,
+        "leader": results.leader,
+        "variants": variants,
+        "alternatives": alternatives,
+        "daily": daily.cast({"day": pl.Date}).drop("base").to_dicts(),
+    }
+    return Section("What wins?", blocks, data)
+
+
+def _part(place: int) -> pl.Expr:
+    return pl.col("variant").str.split("/").list.get(place)
+
+
+def _rows(
+    results: Results, label: str, key: pl.Expr, names: Sequence[str], ranking: Ranking | None
+) -> list[Row]:
+    """The likely best first, and the retired last."""
+    cells = results.tally(results.treated, "variant").rename({"decisions": "n", "value": "y"})
+    counts = results.tally(cells.with_columns(counted="base"), key.alias(label)).drop("base")
+    found = {row[label]: row for row in counts.sort(label).to_dicts()}
+    unranked = {"estimate": None, "against_leader": None, "chance_of_best": None}
+    rows = [{label: n, **found.pop(n, _NOTHING_YET), "retired": False, **unranked} for n in names]
+    if ranking:
+        for i, row in enumerate(rows):
+            estimate = ranking.estimates[i]
+            if estimate is not None and not results.goal.valued:
+                estimate = min(max(estimate, 0.0), 1.0)
+            row.update(
+                estimate=estimate,
+                against_leader=None if i == ranking.leader else ranking.behind[i],
+                chance_of_best=ranking.chances[i],
+            )
+        rows = [rows[i] for i in ranking.order]
+    return rows + [row | {"retired": True} | unranked for row in found.values()]
+
+
+def _lead(results: Results) -> str:
+    if len(results.live.variants) == 1:
+        return "There is only one variant."
+    if results.winner:
+        return f"'{results.winner}' wins: on average it beats every other variant."
+    if results.ranking is None:
+        return "There is not enough data to say."
+    if results.trial.assumes_random:
+        return f"'{results.leader}' leads, if the past sends were split at random."
+    return f"No winner yet. '{results.leader}' leads, but that could still be chance."
+
+
+def _settled_parts(results: Results) -> list[Block]:
+    return [
+        Text(f"The best {name} is '{list(results.live.spec.components[name])[ranking.leader]}'.")
+        for name, ranking in results.alternatives.items()
+        if ranking and ranking.settled
+    ]
+
+
+def _table(results: Results, title: str, label: str, rows: Sequence[Row]) -> Table:
+    scale = results.scale
+    cells = [
+        [
+            row[label] + " (retired)" * row["retired"],
+            *count_cells(results, row),
+            scale.level(row["estimate"]),
+            scale.difference(row["against_leader"]),
+            chance(row["chance_of_best"]),
+        ]
+        for row in rows[:_TABLE_ROWS]
+    ]
+    columns = [
+        label.title(),
+        *count_columns(results),
+        "Corrected",
+        "Against the leader",
+        "Chance best",
+    ]
+    if len(rows) > _TABLE_ROWS:
+        title += f" (the first {_TABLE_ROWS} of {len(rows):,})"
+    return Table(title, columns, cells)
+
+
+def _how_to_read(results: Results) -> str:
+    goal = results.goal
+    text = (
+        "Raw rates can mislead, because variants go to different people on different days. "
+        "'Corrected' is what each would earn if everybody eligible got it, from closed windows."
+    )
+    if goal.given:
+        text += f" The rate is per {goal.given}; corrected figures are per person."
+    return text
+
+
+def _by_metric(variants: Sequence[Row], metrics: Mapping[str, Results]) -> Table:
+    rows = [
+        [row["variant"], *(m.scale.level(row["metrics"][name]) for name, m in metrics.items())]
+        for row in variants[:_TABLE_ROWS]
+    ]
+    return Table("Other metrics by variant, uncorrected", ["Variant", *metrics], rows)
+
+
+def _charts(results: Results, daily: pl.DataFrame, shown: Sequence[str]) -> list[Block]:
+    """`daily` has no variant's name for those that are not `shown`."""
+    days = daily.group_by("day").agg(total=pl.sum("decisions")).sort("day")
+    rates, shares = {}, {}
+    for variant in [*shown, *[None] * daily["variant"].has_nulls()]:
+        own = daily.filter(pl.col("variant").eq_missing(variant))
+        own = days.join(own, on="day", how="left", maintain_order="left").fill_null(0)
+        name = variant or _OTHERS
+        rates[name] = (own["value"].cum_sum() / own["base"].cum_sum()).fill_nan(None).to_list()
+        shares[name] = (own["decisions"] / own["total"]).to_list()
+    x = [day(number * DAY, year=False) for number in days["day"]]
+    return [
+        Lines(
+            f"Cumulative {rate_name(results.goal)}, uncorrected", x, rates, not results.goal.valued
+        ),
+        Shares("Each day's share of sends", x, shares),
+    ]
