@@ -1,11 +1,140 @@
-"""Schedules, channels and caps."""
+"""When and how a campaign's messages go out, and the caps on how many a person gets."""
 
-from befit.spec.fields import Section
+import re
+from datetime import UTC, datetime, time
+from email.utils import getaddresses
+from functools import lru_cache
+from typing import Annotated, Self
+from zoneinfo import ZoneInfo
+
+from pydantic import Field, model_validator
+
+from befit.errors import BefitError
+from befit.spec.fields import (
+    AttributeName,
+    Duration,
+    EventName,
+    Name,
+    RuleText,
+    Section,
+    TemplateText,
+    checked,
+)
+
+_ATOM = r"[A-Za-z0-9!#$%&'*+/=?^_`{|}~-]+"
+_ADDRESS = re.compile(rf"{_ATOM}(\.{_ATOM})*@[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)+")
+_HOURS = re.compile(r"\s*(\d\d?)(?::(\d\d))?\s*[-–]\s*(\d\d?)(?::(\d\d))?\s*")
+
+
+def mail_address(text: str) -> str:
+    """One bare address, as SMTP takes it."""
+    local, _, domain = text.strip().rpartition("@")
+    try:
+        address = f"{local}@{domain if domain.isascii() else domain.encode('idna').decode()}"
+    except UnicodeError:
+        address = ""
+    if len(address) > 254 or "=?" in address or not _ADDRESS.fullmatch(address):
+        raise BefitError(f"{text!r:.80} is not an e-mail address.")
+    return address
+
+
+def mailbox(text: str) -> tuple[str, str]:
+    """The name and the address in "Shop <hello@shop.example>"."""
+    found = getaddresses([text])
+    if len(found) != 1 or not text.isprintable() or len(text) > 300:
+        raise BefitError(
+            "Write one sender, as Shop <hello@shop.example>. A name with a comma needs quotes."
+        )
+    return found[0][0], mail_address(found[0][1])
+
+
+@lru_cache(maxsize=1024)
+def zone(name: str) -> ZoneInfo:
+    try:
+        return ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise BefitError(f"{name!r:.60} is not a time zone, such as Europe/Berlin.") from None
+
+
+def hours(text: str) -> tuple[time, time]:
+    """The two ends of "21:00-08:00"."""
+    if found := _HOURS.fullmatch(text):
+        h1, m1, h2, m2 = (int(part or 0) for part in found.groups())
+        if max(h1, h2) <= 24 and max(m1, m2) < 60 and (h1 % 24, m1) != (h2 % 24, m2):
+            return time(h1 % 24, m1), time(h2 % 24, m2)
+    raise BefitError(f"{text!r:.60} is not a part of the day, such as 21:00-08:00.")
+
+
+def _check_cron(text: str) -> None:
+    from cronsim import CronSim, CronSimError
+
+    try:
+        if len(text.split()) != 5:
+            raise CronSimError("It has five fields: minute, hour, day, month and weekday")
+        CronSim(text, datetime(2000, 1, 1, tzinfo=UTC))
+    except CronSimError as error:
+        raise BefitError(f"{text!r:.60} is not a cron line like '0 9 * * tue'. {error}.") from None
+
+
+class Schedule(Section):
+    at: datetime | None = None
+    cron: Annotated[str, checked(_check_cron)] | None = None
+    event: EventName | None = None
+    after: Duration | None = None
+    where: RuleText | None = None
+    again: Duration | None = None
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if [self.at, self.cron, self.event].count(None) != 2:
+            raise ValueError("A schedule has one of `at`, `cron` and `event`.")
+        if not self.event and (self.after or self.where or self.again):
+            raise ValueError("`after`, `where` and `again` go with an `event`.")
+        return self
 
 
 class Delivery(Section):
-    pass
+    channel: Name | None = None
+    schedule: Schedule | None = None
+    timezone: Annotated[str, checked(zone)] | None = None
+    quiet_hours: Annotated[str, checked(hours)] | None = None
+    waves: Annotated[list[Annotated[float, Field(gt=0, lt=1)]], Field(max_length=20)] | None = None
+    wave_gap: Duration = "1h"
+    priority: Annotated[int, Field(ge=-1000, le=1000)] = 0
+    expires: Duration = "2d"
+    address: AttributeName = "email"
+    sender: Annotated[str, checked(mailbox)] | None = None
+    reply_to: Annotated[str, checked(mailbox)] | None = None
+    subject: TemplateText | None = None
+    preheader: TemplateText | None = None
+    body: TemplateText | None = None
+    text: TemplateText | None = None
+    tracking: bool = True
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        when = self.schedule
+        if when and not self.channel:
+            raise ValueError("A schedule needs a `channel` to send through.")
+        local = self.quiet_hours or (when and (when.cron or (when.at and not when.at.tzinfo)))
+        if local and not self.timezone:
+            raise ValueError("Times of day need a `timezone`, such as 'Europe/Berlin' or 'UTC'.")
+        if self.waves and (sum(self.waves) >= 1 or (when and when.event)):
+            raise ValueError(
+                "`waves` are the shares of a list that go ahead of the rest, such as [0.1, 0.2]. "
+                "They add up to less than 1, and an `event` schedule has none."
+            )
+        if not self.sender and (self.reply_to or self.subject or self.body or self.text):
+            raise ValueError("An e-mail needs a `sender`, such as 'Shop <hello@shop.example>'.")
+        return self
+
+
+class Cap(Section):
+    messages: Annotated[int, Field(ge=1, le=10**6)]
+    per: Duration
+    channels: list[Name] | None = None
+    exempt: list[Name] = []
 
 
 class DeliverySections(Section):
-    pass
+    caps: dict[Name, Cap] = {}

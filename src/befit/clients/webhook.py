@@ -1,0 +1,97 @@
+"""Sends signed webhooks, as Standard Webhooks 1.0 describes them."""
+
+import base64
+import secrets
+from contextlib import suppress
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from typing import Any, Self
+
+import httpx
+import orjson
+import standardwebhooks
+
+from befit.clients.sending import Fate, SendError, is_nearby
+from befit.errors import BefitError
+from befit.spec.values import as_text
+
+_NEVER_LEFT = httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.ProxyError
+_ENDPOINT_TROUBLE = 401, 403, 404, 405, 410, 429, 502, 503
+
+
+def new_secret() -> str:
+    return f"whsec_{base64.b64encode(secrets.token_bytes(32)).decode()}"
+
+
+def check_url(url: str) -> None:
+    """Its errors do not repeat the URL, which may hold a token."""
+    with suppress(httpx.InvalidURL):
+        found = httpx.URL(url)
+        if found.host and (
+            found.scheme == "https" or (found.scheme == "http" and is_nearby(found.host))
+        ):
+            return
+    raise BefitError("The URL must start with https://, or with http:// on a private network.")
+
+
+def check_secret(secret: str) -> None:
+    with suppress(ValueError):
+        if 24 <= len(base64.b64decode(secret.removeprefix("whsec_"), validate=True)) <= 64:
+            return
+    raise BefitError("A webhook's secret is whsec_ and the base64 of 24 to 64 random bytes.")
+
+
+class Webhook:
+    """One endpoint, with its connections kept open. Threads may share it."""
+
+    def __init__(self, url: str, secret: str, timeout: float = 30) -> None:
+        check_url(url)
+        check_secret(secret)
+        self._url, self._signer = url, standardwebhooks.Webhook(secret)
+        self._client = httpx.Client(timeout=timeout, follow_redirects=False)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._client.close()
+
+    def send(self, id: str, type: str, data: Any) -> None:
+        """One try. It raises `SendError` without a 2xx. `id` has no dots, and stays on a retry."""
+        now = datetime.now(UTC)  # not the engine's clock: the receiver compares it with its own
+        body = orjson.dumps({"type": type, "timestamp": now, "data": data}, as_text)
+        headers = {
+            "content-type": "application/json",
+            "webhook-id": id,
+            "webhook-timestamp": str(int(now.timestamp())),
+            "webhook-signature": self._signer.sign(id, now, body.decode()),
+        }
+        try:
+            reply = self._client.post(self._url, content=body, headers=headers)
+        except _NEVER_LEFT as error:
+            raise SendError("down", f"The webhook cannot be reached: {error}") from None
+        except httpx.HTTPError as error:
+            raise SendError("unknown", f"The webhook did not answer: {error}") from None
+        if not reply.is_success:
+            text = f"The webhook answered {reply.status_code} {reply.reason_phrase}."
+            raise SendError(_fate(reply.status_code), text, _wait(reply, now))
+
+
+def _fate(status: int) -> Fate:
+    if status < 400 or status in _ENDPOINT_TROUBLE:
+        return "down"
+    return "later" if status >= 500 or status == 408 else "refused"
+
+
+def _wait(reply: httpx.Response, now: datetime) -> float:
+    if reply.status_code == 410:  # gone for good
+        return float("inf")
+    asked = reply.headers.get("retry-after", "")
+    with suppress(ValueError, TypeError):
+        return (
+            int(asked) if asked.isdigit() else (parsedate_to_datetime(asked) - now).total_seconds()
+        )
+    return 0
