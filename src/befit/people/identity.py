@@ -70,6 +70,16 @@ class Identities:
         )
         return owned.with_columns(owner=pl.coalesce("owner", "person"))
 
+    def aligned(self, found: pl.DataFrame, key: str) -> pl.DataFrame:
+        """A row for each of `people`, from one row for each `key`, without the empty columns."""
+        rows = self.people.to_frame(key).join(found, on=key, how="left", maintain_order="left")
+        return filled(rows.drop(key))
+
+
+def filled(frame: pl.DataFrame) -> pl.DataFrame:
+    """Only the columns that hold any value."""
+    return pl.DataFrame([column for column in frame if column.null_count() < frame.height])
+
 
 def link(db: Database, device: str, person: str) -> None:
     device, person = person_id(device), person_id(person)

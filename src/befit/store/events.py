@@ -8,7 +8,8 @@ from collections.abc import Iterable, Sequence
 import polars as pl
 
 from befit.spec.time import DAY
-from befit.store.database import Database
+from befit.store.database import Database, Row
+from befit.store.people import narrowed
 
 EVENTS = {"person": pl.String, "name": pl.String, "at": pl.Int64, "properties": pl.String}
 
@@ -52,6 +53,29 @@ def add(db: Database, events: pl.DataFrame) -> int:
 def between(db: Database, names: Sequence[str], first: int, last: int) -> pl.DataFrame:
     sql = f"{_SELECT} WHERE name IN ?? AND at BETWEEN ? AND ?"
     return db.frame(EVENTS, sql, db.many(names), first, last)
+
+
+def _of_people(with_properties: bool) -> str:
+    """Without properties, the index alone answers."""
+    return (
+        f"SELECT person, name, at, {'properties' if with_properties else 'NULL'} FROM events "
+        "WHERE person IN ?? AND name IN ?? AND at BETWEEN ? AND ?"
+    )
+
+
+def of_one(
+    db: Database, ids: Sequence[str], names: Sequence[str], span: tuple[int, int], properties: bool
+) -> list[Row]:
+    """The events of one person's ids, with the columns of `EVENTS`, in no order."""
+    return db.rows(_of_people(properties), db.many(ids), db.many(names), *span)
+
+
+def of_each(
+    db: Database, ids: pl.Series, names: Sequence[str], span: tuple[int, int], properties: bool
+) -> pl.DataFrame:
+    """`of_one` for many people."""
+    ids = narrowed(db, "events", ids) if names else ids.clear()
+    return db.frame(EVENTS, _of_people(properties), db.many(ids), db.many(names), *span)
 
 
 def editions(db: Database, names: Sequence[str]) -> dict[int, int]:

@@ -38,6 +38,33 @@ def add_link(db: Database, device: str, person: str, at: int) -> None:
         db.run(sql, source, since, person)
 
 
+def narrowed(db: Database, table: str, ids: pl.Series) -> pl.Series:
+    """The ids that are worth looking up in a table, in the order of its index."""
+    if db.row(f"SELECT 1 FROM {table} LIMIT 1 OFFSET ?", len(ids)) is None:
+        # The table is the smaller side. As one text it comes ten times as fast as in rows.
+        joined = "group_concat" if db.url.startswith("sqlite") else "string_agg"
+        text = db.value(f"SELECT {joined}(person, ?) FROM {table}", "\n")
+        ids = ids.filter(ids.is_in(pl.Series([text]).str.split("\n"))) if text else ids.clear()
+    return ids.unique().sort()
+
+
+def any_in(db: Database, table: str) -> bool:
+    return db.row(f"SELECT 1 FROM {table} LIMIT 1") is not None
+
+
+def stored_ids(db: Database, after: str, limit: int) -> pl.Series:
+    """The next ids, in order, of which anything is stored."""
+    pages = [
+        db.frame(
+            {"person": pl.String},
+            f"SELECT DISTINCT person FROM {table} WHERE person > ? ORDER BY person LIMIT ?",
+            *(after, limit),
+        )
+        for table in ("profiles", "traits", "events", "links")
+    ]
+    return pl.concat(pages)["person"].unique().sort().head(limit)
+
+
 def _tables(db: Database) -> dict[str, list[str]]:
     """The columns of each table about people, but for decisions, which are found by campaign."""
     tables: dict[str, list[str]] = {}

@@ -43,7 +43,7 @@ def create() -> None:
         properties=TEXT,
         optional="id",
     )
-    index("events", "person")
+    index("events", "person name at")
     index("events", "id", unique=True, where="id IS NOT NULL")
     # `edition` grows with every change to that day's events, which makes outcomes stale.
     table("event_days", "name day", name=TEXT, day=INT, edition=INT)

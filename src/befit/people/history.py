@@ -1,0 +1,125 @@
+"""The one kind of history feature: an event, a filter, a window, and count, sum or last.
+
+A feature is as of a time, and counts an event at that very time. Without any such event it is
+missing, never 0, so that people of whom nothing is known need no columns.
+"""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import orjson
+import polars as pl
+
+from befit.people.identity import Identities, Identity, filled
+from befit.policy.credit import properties
+from befit.spec.columns import FrameColumns, RowColumns
+from befit.spec.rules import rule
+from befit.spec.time import DAY
+from befit.spec.values import as_number
+from befit.store import Database, events
+from befit.store.database import Row
+
+EVER = 2**61
+
+
+@dataclass(frozen=True)
+class History:
+    """`last` gives the latest event's `value` or, without one, the days since that event."""
+
+    event: str
+    take: Literal["count", "sum", "last"] = "count"
+    value: str | None = None  # a numeric property. Events that lack it are passed over
+    where: str | None = None  # a rule over the event's properties
+    window: int = EVER  # microseconds
+
+    def among(self, happened: pl.DataFrame) -> pl.DataFrame:
+        """The rows of `name`, `at` and `properties` that are of this kind, with their `value`."""
+        found = happened.filter(pl.col("name") == self.event)
+        if self.where and found.height:
+            holds = rule(self.where)
+            read = properties(found, holds.attributes or ["_"])
+            found = found.filter(holds(FrameColumns(read, found["at"].to_numpy())))
+        if self.value is None:
+            return found.with_columns(value=1.0)
+        values = FrameColumns(properties(found, [self.value]), 0).numbers(self.value)
+        return found.with_columns(value=values).drop_nans("value")
+
+    def among_rows(self, happened: Iterable[Row]) -> list[tuple[int, float]]:
+        """`among` for rows of (person, name, at, properties): each one's time and value."""
+        found = []
+        for _, name, at, text in happened:
+            if name != self.event:
+                continue
+            read = orjson.loads(text) if self.where or self.value else {}
+            value = as_number(read.get(self.value)) if self.value else 1.0
+            if value == value and (not self.where or rule(self.where)(RowColumns(read, at))[0]):
+                found.append((at, value))
+        return found
+
+
+Features = Mapping[str, History]
+
+
+def as_of(happened: pl.DataFrame, asked: pl.DataFrame, features: Features) -> pl.DataFrame:
+    """A column for each feature, and a row for each row of `asked`, which has `owner` and `at`.
+
+    `happened` has `owner`, `name`, `at` and `properties` (JSON text).
+    """
+    rows = asked.select("owner", now="at").with_row_index("row")
+    pairs = happened.join(rows, on="owner").drop("owner").filter(pl.col("at") <= pl.col("now"))
+    age, columns = pl.col("now") - pl.col("at"), []
+    for name, feature in features.items():
+        match feature.take:
+            case "count":
+                result = pl.len().cast(pl.Int64)
+            case "sum":
+                result = pl.col("value").sum()
+            case "last" if feature.value:
+                result = pl.col("value").sort_by("at", "value").last()
+            case "last":
+                result = age.min() / DAY
+        found = feature.among(pairs.filter(age < feature.window)).group_by("row").agg(x=result)
+        empty = pl.Series(name, dtype=found["x"].dtype).extend_constant(None, asked.height)
+        columns.append(empty.scatter(found["row"], found["x"]) if found.height else empty)
+    return pl.DataFrame(columns)
+
+
+def wanted(features: Iterable[History], now: int) -> tuple[list[str], tuple[int, int], bool]:
+    """What to ask the store for: the names, the span of time, and whether properties matter."""
+    kinds = list(features)
+    span = now - max((kind.window for kind in kinds), default=0), now
+    return sorted({kind.event for kind in kinds}), span, any(k.where or k.value for k in kinds)
+
+
+def events_of(db: Database, who: Identities, features: Features, now: int) -> pl.DataFrame:
+    """The `happened` that `as_of` needs for these people."""
+    return who.with_owner(events.of_each(db, who.ids, *wanted(features.values(), now)))
+
+
+def for_many(db: Database, who: Identities, features: Features, now: int) -> pl.DataFrame:
+    """A row for each of `who.people`, and only the columns that somebody has."""
+    happened = events_of(db, who, features, now).drop("person")
+    if not happened.height:
+        return pl.DataFrame()
+    return filled(as_of(happened, who.people.to_frame("owner").with_columns(at=now), features))
+
+
+def for_one(db: Database, who: Identity, features: Features, now: int) -> dict[str, Any]:
+    rows = events.of_one(db, who.ids, *wanted(features.values(), now)) if features else []
+    if who.links:
+        rows = [row for row in rows if who.owns(row[0], row[2])]
+    names, summed = {row[1] for row in rows}, {}
+    for name, feature in features.items():
+        found = feature.among_rows(rows) if feature.event in names else []
+        if found := [(at, value) for at, value in found if now - at < feature.window]:
+            summed[name] = _summed(feature, found, now)
+    return summed
+
+
+def _summed(feature: History, found: list[tuple[int, float]], now: int) -> float:
+    if feature.take == "last":
+        at, value = max(found)
+        return value if feature.value else (now - at) / DAY
+    return len(found) if feature.take == "count" else math.fsum(value for _, value in found)

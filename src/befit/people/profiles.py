@@ -1,0 +1,94 @@
+"""What is known about a person, as attributes.
+
+A profile is stored under the person behind an id. So a device has one of its own only from before
+its first login, and that lies beneath the profile of whoever logged in first.
+"""
+
+import io
+from collections.abc import Mapping
+from typing import Any
+
+import orjson
+import polars as pl
+
+from befit import tables
+from befit.errors import BefitError
+from befit.people.identity import Identities, Identity
+from befit.spec import frames
+from befit.spec.values import MAX_ATTRIBUTES, as_text, attributes, person_id
+from befit.store import Database, profiles
+from befit.store.decisions import MAX_JSON_BYTES, to_json
+
+
+def _merged(stored: str | None, new: Mapping[str, Any]) -> str:
+    both = orjson.loads(stored or "{}") | new
+    kept = {name: value for name, value in both.items() if value is not None}
+    if len(kept) > MAX_ATTRIBUTES:
+        raise BefitError(f"A profile may have {MAX_ATTRIBUTES} attributes, not {len(kept):,}.")
+    return to_json(kept, "A profile")
+
+
+def _flat(value: Any) -> Any:
+    return as_text(value) if isinstance(value, dict | list | tuple) else value
+
+
+def set_profile(db: Database, person: str, values: Mapping[str, Any]) -> list[str]:
+    """Returns the names that were set."""
+    new = {name: _flat(value) for name, value in attributes(values, "A profile").items()}
+    new.pop("person", None)
+    with db.write(profiles.LOCK):
+        owner = Identity.of(db, person_id(person)).person
+        stored = [text for _, _, text in profiles.of_one(db, [owner])]
+        profiles.put_one(db, owner, _merged(stored[0] if stored else None, new))
+    return list(new)
+
+
+def import_profiles(db: Database, table: tables.TableLike) -> tuple[int, list[str]]:
+    """Returns the number of rows, and the attributes' names. A person's last row stands."""
+    size, names = 0, []
+    with db.write(profiles.LOCK):
+        for rows in tables.read_slices(table, tables.Shape()):
+            size, names = size + rows.height, rows.drop("person").columns
+            if len(names) > MAX_ATTRIBUTES:
+                raise BefitError(f"A profile may have {MAX_ATTRIBUTES} attributes.")
+            if rows.height:
+                _store(db, Identities(db, rows["person"]).people, rows.drop("person"))
+    return size, names
+
+
+def _store(db: Database, people: pl.Series, values: pl.DataFrame) -> None:
+    texts = pl.repeat("{}", len(people), eager=True)
+    if values.width:
+        iso = pl.col(pl.Datetime).dt.to_string("iso:strict")
+        texts = frames.flat(values).with_columns(iso).to_struct().struct.json_encode()
+    if texts.str.len_bytes().gt(MAX_JSON_BYTES).any():
+        raise BefitError(f"A profile may take {MAX_JSON_BYTES:,} bytes.")
+    new = pl.DataFrame({"person": people, "attributes": texts}).unique("person", keep="last")
+    known = new.join(profiles.of_each(db, people), on="person", suffix="_stored")
+    pairs = known.select("attributes_stored", "attributes").iter_rows()
+    merged = pl.Series([_merged(old, orjson.loads(text)) for old, text in pairs], dtype=pl.String)
+    fresh = new.join(known, on="person", how="anti")
+    profiles.put(db, pl.concat([fresh, known.select("person", attributes=merged)]))
+
+
+def for_one(db: Database, who: Identity) -> dict[str, Any]:
+    rows = [row for row in profiles.of_one(db, who.ids) if who.owns(row[0], row[1])]
+    rows.sort(key=lambda row: (row[0] == who.person, row[1], row[0]))
+    return {k: v for row in rows for k, v in orjson.loads(row[2]).items() if v is not None}
+
+
+def for_many(db: Database, who: Identities) -> pl.DataFrame:
+    """A row for each of `who.people`, and only the columns that somebody has."""
+    stored = who.with_owner(profiles.of_each(db, who.ids))
+    if not stored.height:
+        return pl.DataFrame()
+    if who.links.height:
+        stored = stored.sort(pl.col("person") == pl.col("owner"), "at", "person")
+    lines = io.BytesIO(stored["attributes"].str.join("\n").cast(pl.Binary).item())
+    found = pl.read_ndjson(lines, infer_schema_length=None)
+    if not found.width:
+        return pl.DataFrame()
+    found = found.with_columns(person=stored["owner"])
+    if who.links.height:
+        found = found.group_by("person").agg(pl.all().last(ignore_nulls=True))
+    return who.aligned(found, "person")

@@ -1,0 +1,39 @@
+import polars as pl
+import pytest
+
+from befit.people import history
+from befit.people.history import History
+from befit.people.identity import Identities, Identity
+from befit.spec.time import DAY
+
+FEATURES = {
+    "trips": History("purchase"),
+    "recent": History("purchase", window=2 * DAY),
+    "spend": History("purchase", "sum", "amount"),
+    "big": History("purchase", where="amount > 15"),
+    "basket": History("purchase", "last", "amount"),
+    "days": History("purchase", "last"),
+    "never": History("refund"),
+}
+
+
+def test_one_person_and_many_get_what_is_worked_out_by_hand(engine, clock):
+    engine.link("phone", "ann")
+    for id, amount in ("ann", 10), ("phone", "20"), ("ann", None):
+        engine.track(id, "purchase", {"amount": amount})
+        clock.advance(days=1)
+    now = engine.db.now()
+    engine.track("ann", "purchase", {"amount": 99}, at=clock.advance(days=1))
+    expected = {"trips": 3, "recent": 1, "spend": 30, "big": 1, "basket": 20, "days": 1}
+    assert history.for_one(engine.db, Identity.of(engine.db, "phone"), FEATURES, now) == expected
+    who = Identities(engine.db, pl.Series(["bob", "ann", "phone"]))
+    found = history.for_many(engine.db, who, FEATURES, now).to_dicts()
+    assert found == [dict.fromkeys(expected), pytest.approx(expected), pytest.approx(expected)]
+    strangers = Identities(engine.db, pl.Series([f"p{i}" for i in range(9)]))
+    assert history.for_many(engine.db, strangers, FEATURES, now).width == 0
+
+
+def test_each_row_is_as_of_its_own_time():
+    happened = pl.DataFrame({"owner": "a", "name": "purchase", "at": [1, 5], "properties": "{}"})
+    asked = pl.DataFrame({"owner": "a", "at": [9, 0, 1]})
+    assert history.as_of(happened, asked, FEATURES)["trips"].to_list() == [2, None, 1]
