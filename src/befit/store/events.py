@@ -55,10 +55,11 @@ def between(db: Database, names: Sequence[str], first: int, last: int) -> pl.Dat
     return db.frame(EVENTS, sql, db.many(names), first, last)
 
 
-def _of_people(with_properties: bool) -> str:
-    """Without properties, the index alone answers."""
+def _of_people(db: Database, properties: bool) -> str:
+    """Without properties, the index alone answers. With them, SQLite has to be told to use it."""
+    index = "INDEXED BY events_by_person_name_at" if db.url.startswith("sqlite") else ""
     return (
-        f"SELECT person, name, at, {'properties' if with_properties else 'NULL'} FROM events "
+        f"SELECT person, name, at, {'properties' if properties else 'NULL'} FROM events {index} "
         "WHERE person IN ?? AND name IN ?? AND at BETWEEN ? AND ?"
     )
 
@@ -67,7 +68,7 @@ def of_one(
     db: Database, ids: Sequence[str], names: Sequence[str], span: tuple[int, int], properties: bool
 ) -> list[Row]:
     """The events of one person's ids, with the columns of `EVENTS`, in no order."""
-    return db.rows(_of_people(properties), db.many(ids), db.many(names), *span)
+    return db.rows(_of_people(db, properties), db.many(ids), db.many(names), *span)
 
 
 def of_each(
@@ -75,7 +76,7 @@ def of_each(
 ) -> pl.DataFrame:
     """`of_one` for many people."""
     ids = narrowed(db, "events", ids) if names else ids.clear()
-    return db.frame(EVENTS, _of_people(properties), db.many(ids), db.many(names), *span)
+    return db.frame(EVENTS, _of_people(db, properties), db.many(ids), db.many(names), *span)
 
 
 def editions(db: Database, names: Sequence[str]) -> dict[int, int]:
