@@ -57,14 +57,14 @@ def test_a_day_means_its_start_even_where_midnight_is_skipped(day):
         ("at", ["24/03/2026"], {"dates": "mdy"}, "does not fit --dates mdy"),
         ("at", ["2026-02-30"], {}, "cannot be read"),
         ("at", ["2026-03-24 14:30 IST"], {}, "cannot be read"),
-        ("at", ["0001-01-01T00:00:00Z"], {}, "between the years"),
+        ("at", ["1026-01-01T00:00:00Z"], {}, "between the years"),
         ("at", [12], {}, "cannot be read"),
         ("at", [MOMENT], {"timezone": "Berlin"}, "not a time zone"),
         ("amount", ["5", "1.234"], {}, "row 2.*'1.234'.*--decimal"),
         ("amount", ["1,5", "about 5"], {}, "row 2.*'about 5' cannot be read"),
         ("amount", ["$5", "€5"], {}, "another currency"),
         ("amount", ["inf"], {}, "cannot be read"),
-        ("amount", [float("inf")], {}, "cannot be used"),
+        ("amount", [float("inf")], {}, "'inf' cannot be read"),
     ],
 )
 def test_what_is_ambiguous_or_wrong_is_refused(name, cells, settings, message):
@@ -137,3 +137,16 @@ def test_random_times_read_back_and_damaged_ones_never_crash():
                 column(
                     "at", text[:place] + rng.choice("09:/ x٣") + text[place + 1 :], timezone="UTC"
                 )
+
+
+def test_a_stray_word_cannot_silently_turn_a_column_into_text(saved):
+    rows = "".join(f"{i};{i},5\n" for i in range(100))
+    with pytest.raises(BefitError, match="row 102, column 'spend': 'about 5'"):
+        read(saved(f"person;spend\n{rows}x;about 5"), Shape())
+    plain = read(saved(f"person;size\n{rows.replace(',', '.')}x;XL"), Shape())
+    assert plain["size"].gather([0, -1]).to_list() == ["0.5", "XL"]
+
+
+def test_a_whole_column_of_ids_saved_as_floats_is_whole_numbers(saved):
+    assert read(saved("person\n7.0\n80.0"), Shape())["person"].to_list() == ["7", "80"]
+    assert read(saved("person\n7.0\n7.1"), Shape())["person"].to_list() == ["7.0", "7.1"]

@@ -5,6 +5,7 @@ import polars as pl
 from befit.errors import BefitError
 from befit.tables import ids, times
 from befit.tables.formulas import unguarded
+from befit.tables.numbers import finite
 from befit.tables.source import ROW, CellError, Source, refuse
 from befit.tables.survey import NUMBER, TIME, Cell, Kind, Survey, Trial, present
 from befit.tables.table import AS_GIVEN, Shape, Table, option
@@ -18,6 +19,7 @@ class Columns:
         self.kinds = dict.fromkeys(shape.numbers, NUMBER) | dict.fromkeys(shape.times, TIME)
         self.surveys: dict[str, Survey] = {}
         self.ways: dict[str, str] = {}
+        self.has_float_ids = source.is_delimited  # as pandas writes numeric ids: 7.0
         self.unused = {name for name, place in places.items() if not source.headers[place]}
 
     def survey(self, rows: pl.DataFrame) -> None:
@@ -25,6 +27,8 @@ class Columns:
             column, kind = rows[str(place)], self.kinds.get(name)
             if name in self.unused and ids.trimmed(ids.as_texts(column)).is_not_null().any():
                 self.unused.remove(name)
+            if name == "person" and self.has_float_ids:
+                self.has_float_ids = _are_floats(column.head(1)) and _are_floats(column)
             if name in self.shape.texts or place == self.places.get("person"):
                 continue
             if _is_written(column, kind) if kind else self._is_untyped(column):
@@ -48,6 +52,8 @@ class Columns:
                 self.ways[name] = self._way(name, trial, shown)
             elif survey.kind and not survey.is_empty:
                 raise self._unreadable(name, survey.trials[0])
+            elif survey.spoilt:
+                raise self._unreadable(name, survey.spoilt)
 
     def _way(self, name: str, trial: Trial, shown: set[str]) -> str:
         """The column itself decides; failing that the setting, and then the other columns."""
@@ -96,8 +102,10 @@ class Columns:
                 if name in self.shape.required and column.has_nulls():
                     refuse(column.is_null(), "Fill it in, or delete the row.")
             except CellError as wrong:
-                text = ids.as_texts(cells.slice(wrong.position, 1)).item() or ""
-                cell = Cell(rows[ROW][wrong.position], text)
+                value = cells[wrong.position : wrong.position + 1].to_list()[0]
+                cell = Cell(
+                    rows[ROW][wrong.position], "" if value is None or value != value else str(value)
+                )
                 raise self._error(name, cell, wrong.problem) from None
             columns.append(column.alias(name))
         return pl.DataFrame([*columns, *given])
@@ -105,6 +113,8 @@ class Columns:
     def _written_people(self, cells: pl.Series) -> pl.Series:
         if cells.dtype.is_nested() or cells.dtype in (pl.Boolean, pl.Binary):
             refuse(cells.is_not_null(), "is not an id, which is text or a number.")
+        if self.has_float_ids:
+            return cells.str.strip_suffix(".0")
         return ids.written_ids(cells, self.source)
 
     def _converted(self, name: str, cells: pl.Series) -> pl.Series:
@@ -124,14 +134,11 @@ class Columns:
 
     def _values(self, name: str, cells: pl.Series, kind: Kind) -> pl.Series:
         if name in self.surveys:
-            return kind.read(present(ids.as_texts(cells)), self.ways.get(name, kind.ways[0]))
-        if cells.dtype.is_float():
-            cells = cells.fill_nan(None)
-        if kind == NUMBER:
-            values = cells.cast(pl.Float64)
-            refuse(values.is_infinite(), f"cannot be used. Write {kind.example}.")
-            return values
-        values = times.readings_of(cells)
+            cells = present(ids.as_texts(cells))
+            values = kind.read(cells, self.ways.get(name, kind.ways[0]))
+        else:
+            cells = cells.fill_nan(None) if cells.dtype.is_float() else cells
+            values = finite(cells.cast(pl.Float64)) if kind == NUMBER else times.readings_of(cells)
         refuse(values.is_null() & cells.is_not_null(), f"cannot be read. Write {kind.example}.")
         return values
 
@@ -163,6 +170,10 @@ class Columns:
         return BefitError(
             f"{self.source.name}, row {cell.row}, column '{header}': {shown} {problem}"
         )
+
+
+def _are_floats(texts: pl.Series) -> bool:
+    return texts.str.contains(r"^(0|[1-9][0-9]{0,14})\.0$").all()
 
 
 def _is_written(column: pl.Series, kind: Kind) -> bool:

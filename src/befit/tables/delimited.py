@@ -88,20 +88,20 @@ class _Rows:
                 block += file.readline()
                 if '"' in block and block.count('"') % 2:  # it ends inside a cell of several lines
                     block += _through_closing_quote(file)
-                frame = self._regular(block)
-                if frame is None:
+                if '"' in block and not _is_well_quoted(block, self.layout.separator):
                     yield from self._irregular(chain(io.StringIO(block), file), row)
-                    return
-                yield numbered(frame, row)
-                row += frame.height
+                    return  # since nothing tells where the next block would start
+                frame = self._regular(block)
+                regular = [] if frame is None else [numbered(frame, row)]
+                for rows in regular or self._irregular(io.StringIO(block), row):
+                    yield rows
+                    row += rows.height
         if row == first:
             yield self._frame([], row)
 
     def _regular(self, block: str) -> pl.DataFrame | None:
         separator, width = self.layout.separator, len(self.schema)
         quoted = '"' in block
-        if quoted and not _is_well_quoted(block, separator):
-            return None
         with suppress(pl.exceptions.PolarsError):
             # Polars takes the width from the first line, and drops a byte-order mark there.
             text = f"{separator.join(self.schema)}\n{block}" + "\n" * (block[-1] != "\n")
@@ -121,7 +121,7 @@ class _Rows:
     def _irregular(self, lines: Iterable[str], first: int) -> Iterator[pl.DataFrame]:
         layout, width = self.layout, len(self.schema)
         least = filled(layout.headers)[-1] + 1
-        trimmed = (line.rstrip(" \n") + "\n" if '" ' in line else line for line in lines)
+        trimmed = (re.sub(r'" +$', '"', line) if line.endswith(" \n") else line for line in lines)
         rows: list[list[str]] = []
         try:
             for row in csv.reader(

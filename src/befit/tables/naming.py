@@ -56,6 +56,11 @@ def _own_names(source: Source) -> dict[str, int]:
 
 def _missing(source: Source, name: str, header: str) -> BefitError:
     headers = [found[:60] for found in source.headers if found]
+    if address := next((found for found in headers if re.fullmatch(r"\S+@\S+\.\w+", found)), None):
+        return BefitError(
+            f"{source.name} starts with {address!r}, where the column names should be. "
+            f"Add a first row that names the columns, one of them '{header}'."
+        )
     likely = (found for found in headers if re.search(_LIKELY.get(name, name), plain_name(found)))
     example = next(likely, "COLUMN")
     flag = f'--{name} "{example}"' if name in _OWN_OPTIONS else f'--column "{name}={example}"'

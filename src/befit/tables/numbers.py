@@ -10,6 +10,10 @@ def read_numbers(texts: pl.Series, mark: str) -> pl.Series:
     numbers = texts.cast(pl.Float64, strict=False)
     if numbers.null_count() > texts.null_count() or (mark == "," and has_mark(texts)):
         numbers = _spelt_out(texts, mark)
+    return finite(numbers)
+
+
+def finite(numbers: pl.Series) -> pl.Series:
     infinite = ~numbers.is_finite()
     return numbers.set(infinite, None) if infinite.any() else numbers
 

@@ -19,6 +19,15 @@ _DELIMITED = (".csv", ".tsv", ".tab", ".psv", ".txt", ".xls", "")  # some tools 
 
 def open_source(table: Table, wanted: Collection[str]) -> Source:
     """`wanted` are plain names that help to find the sheet, the separator and the header."""
+    try:
+        return _open(table, wanted)
+    except UnicodeEncodeError as error:
+        raise BefitError(
+            f"{table.name or 'The table'} holds half a character, in {error.object!r:.80}. Delete it."
+        ) from None
+
+
+def _open(table: Table, wanted: Collection[str]) -> Source:
     given = table.source
     if isinstance(given, str | PathLike):
         name = table.name or str(given)
@@ -45,6 +54,8 @@ def _open_file(path: Path, name: str, wanted: Collection[str], sheet: str | None
         raise BefitError(f"{name:.200} {problem}. Give the path of {_KINDS} on this computer.")
     with path.open("rb") as file:
         start = file.read(8)
+    if not start:
+        raise BefitError(f"{name} is empty. Save or export it again.")
     ending = path.suffix.lower()
     if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         from befit.tables.workbooks import open_workbook

@@ -83,7 +83,7 @@ def _refuse_what_is_no_data(source: Source, rows: pl.DataFrame) -> None:
         return
     *last, number = rows.row(-1)
     words = [cell.strip() for cell in last if isinstance(cell, str) and re.search("[a-zA-Z]", cell)]
-    if len(words) == 1 and _TOTAL.fullmatch(words[0]) and words[0] in last[:2]:
+    if len(words) == 1 and _TOTAL.fullmatch(words[0]) and words[0] == next(filter(None, last)):
         raise BefitError(
             f"{source.name}, row {number}: '{words[0]}' is a row of totals. Delete it."
         )

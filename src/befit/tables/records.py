@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -43,6 +44,8 @@ def _from_objects(values: list[Any]) -> pl.Series:
     types = set(map(type, values)) - {type(None)}
     if any(issubclass(kind, np.generic) for kind in types):
         return _from_objects([v.item() if isinstance(v, np.generic) else v for v in values])
+    if types == {Decimal}:
+        return pl.Series(values, strict=False)
     only: type = (
         float if types == {int, float} else next(iter(types)) if len(types) == 1 else object
     )
@@ -76,10 +79,7 @@ def open_json(path: Path, name: str) -> Source:
     if not headers:
         raise BefitError(f"{name} is empty. It needs one JSON object for each row.")
     refuse_too_wide(name, len(headers))
-    try:
-        columns = [_from_objects([r.get(key) for r in records.values()]) for key in headers]
-    except UnicodeError:
-        raise BefitError(f"{name} holds half a character, such as \\ud83d. Delete it.") from None
+    columns = [_from_objects([record.get(key) for record in records.values()]) for key in headers]
     frame = numbered(pl.DataFrame({str(at): column for at, column in enumerate(columns)}), 1)
     return Source(name, list(headers), whole(frame.with_columns(pl.Series(ROW, list(records)))))
 

@@ -12,7 +12,9 @@ from befit.tables.ids import trimmed
 
 _MISSING = ["null", "none", "nil", "na", "n/a", "n.a.", "nan", "nat", "<na>", "\\n", "-", "–", "—"]
 _MISSING += ["#n/a", "#nv", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"]
+_MISSING += ["0000-00-00", "0000-00-00 00:00:00", "00.00.0000", "00/00/0000"]
 _CODE = r"^\+|^-?0[0-9]|^[0-9]{16,}$"  # as a number it would not print as it was written
+_PLAIN = r"^-?[0-9.]+([eE][+-]?[0-9]+)?$|^[0-9]{4}-"
 _NAME_OF_CODE = re.compile(
     r"phone|postal|(^|_)(tel|telefon|mobile|fax|zip|plz|id|sku|version|(zip|post)?code)($|_)"
 )
@@ -44,9 +46,21 @@ class Cell:
 def present(column: pl.Series) -> pl.Series:
     """Trimmed, and with nulls for the spellings of "no value"."""
     texts = trimmed(column)
-    short = texts.filter(texts.str.len_bytes() <= 7).unique()
-    absent = short.filter(short.str.to_lowercase().is_in(_MISSING)).to_list()
+    odd = texts.filter(texts.str.contains(r"^([^0-9]|00.?00)")).unique()
+    absent = odd.filter(odd.str.to_lowercase().is_in(_MISSING)).to_list()
     return texts.set(texts.is_in(absent), None) if absent else texts
+
+
+def _would_be_lost(column: pl.Series, kind: Kind) -> bool:
+    """Whether nearly all cells are of this kind, in a form that rules cannot read as text."""
+    if not column.head(_GLANCE).str.contains("^[^@]*[0-9][^@]*$").any():
+        return False
+    for size, share in ((_GLANCE, 0.5), (len(column), 0.95)):
+        texts = present(column.head(size)).drop_nulls()
+        one, other = (kind.read(texts, way).is_not_null() for way in kind.ways)
+        if (one | other).sum() < share * len(texts):
+            return False
+    return not texts.filter(one | other).str.contains(_PLAIN).all()
 
 
 class Trial:
@@ -96,6 +110,7 @@ class Survey:
         self.is_whole = dict.fromkeys(NUMBER.ways + DATE.ways, True)  # no fractions, or no times
         self.has_zones = False
         self.currencies: dict[str, Cell] = {}
+        self.spoilt: Trial | None = None  # failed by a few stray cells, at the others' expense
 
     @property
     def trial(self) -> Trial | None:
@@ -103,10 +118,17 @@ class Survey:
         return next((trial for trial in self.trials if trial.ways and not self.is_empty), None)
 
     def see(self, column: pl.Series, rows: pl.Series) -> None:
+        if self.kind == TIME and column.str.contains("^[0-9]{4}-").all():
+            return  # with the year first there is only one way
+        hopeful = [trial for trial in self.trials if trial.ways]
         for size in (_GLANCE, len(column)):
             if self.is_truth or any(trial.ways for trial in self.trials):
                 places = column.head(size).arg_unique()
                 self._see(present(column.gather(places)), rows.gather(places))
+        for trial in hopeful:
+            failed = self.kind is None and trial in self.trials and not trial.ways
+            if failed and _would_be_lost(column, trial.kind):
+                self.spoilt = trial
 
     def _see(self, texts: pl.Series, rows: pl.Series) -> None:
         if texts.null_count() == len(texts):

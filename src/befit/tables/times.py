@@ -12,6 +12,7 @@ from befit.tables.table import option
 
 _MINUTE = 60 * SECOND
 _EARLIEST, _LATEST = -25_567 * DAY, 84_006 * DAY  # the years 1900 and 2200
+_IN_PYTHON = -719_161 * DAY, 2_932_896 * DAY  # the years 1 to 9999, in every zone
 _ISO_DAY = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}"
 _ISO_FORMATS = {  # what follows the day: Polars' format for it
     "": "",
@@ -95,7 +96,7 @@ def readings_of(column: pl.Series) -> pl.Series:
 
 def _readings(frame: pl.DataFrame, clock: pl.Expr, offset: pl.Expr) -> pl.Series:
     parts = frame.with_columns(clock=clock.cast(pl.Int64), offset=offset.cast(pl.Int64))
-    both = pl.when(pl.col("clock").is_not_null()).then(pl.struct("clock", "offset"))
+    both = pl.when(pl.col("clock").is_between(*_IN_PYTHON)).then(pl.struct("clock", "offset"))
     return parts.select(both).to_series()
 
 

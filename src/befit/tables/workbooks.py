@@ -1,5 +1,6 @@
 """Excel and OpenDocument workbooks."""
 
+import logging
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,8 @@ from befit.tables.source import (
 from befit.tables.table import option
 
 _EXACT = 1e15  # a spreadsheet keeps 15 digits
+
+logging.getLogger("fastexcel").setLevel(logging.ERROR)  # it warns of each empty column
 
 
 def open_workbook(path: Path, name: str, wanted: Collection[str], sheet: str | None) -> Source:
@@ -83,5 +86,7 @@ def _narrowed(column: pl.Series) -> pl.Series:
         return column.cast(pl.Int64)
     if column.dtype == pl.Datetime:
         moments = column.dt.cast_time_unit("us")
+        if (moments.dt.year() < 1900).all():  # times of day
+            return moments.dt.strftime("%H:%M:%S")
         return moments.dt.date() if (moments == moments.dt.truncate("1d")).all() else moments
     return column
