@@ -23,7 +23,7 @@ def open_source(table: Table, wanted: Collection[str]) -> Source:
         return _open(table, wanted)
     except UnicodeEncodeError as error:
         raise BefitError(
-            f"{table.name or 'The table'} holds half a character, in {error.object!r:.80}. Delete it."
+            f"{table.name or 'The table'} has half a character in {error.object!r:.80}. Delete it."
         ) from None
 
 
