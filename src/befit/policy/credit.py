@@ -35,7 +35,7 @@ def match(events: pl.DataFrame, decisions: pl.DataFrame, campaign: str, span: in
     windows = decisions.with_row_index("row").with_columns(pl.col("send").str.to_lowercase())
     windows = windows.sort("opens", "row")
     linked = (windows["person"] != windows["owner"]).any()
-    standing = windows.filter(~_superseded(span)) if linked else windows
+    standing = windows.filter(~superseded(span)) if linked else windows
 
     def latest(events: pl.DataFrame, windows: pl.DataFrame, *keys: str) -> pl.DataFrame:
         return events.drop("row", "opens", strict=False).join_asof(
@@ -59,7 +59,7 @@ def match(events: pl.DataFrame, decisions: pl.DataFrame, campaign: str, span: in
     return pl.concat(matched).drop_nulls("row")
 
 
-def _superseded(span: int) -> pl.Expr:
+def superseded(span: int) -> pl.Expr:
     """Made for a second id of somebody who already held a decision, the one that stands."""
     person, at = (pl.col(name).shift().over("owner", "send") for name in ("person", "at"))
     return ((person != pl.col("person")) & (pl.col("at") - at < span)).fill_null(False)

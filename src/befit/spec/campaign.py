@@ -7,9 +7,10 @@ from pydantic import BeforeValidator, Field, JsonValue, model_validator
 
 from befit.errors import suggest
 from befit.spec.delivery import Delivery
-from befit.spec.fields import Name, RuleText, Section, Share, TemplateText
+from befit.spec.fields import AttributeName, Name, RuleText, Section, Share, TemplateText
 from befit.spec.goal import Goal
 from befit.spec.metrics import Metrics
+from befit.spec.offers import COMPLETED, Offer, Programme, spelt_out
 from befit.spec.policy import PolicySpec
 
 MAX_VARIANTS = 10_000
@@ -29,11 +30,15 @@ class Alternative(Section):
     cost: Annotated[float, Field(ge=0, le=1e12)] = 0.0
     discount: Share = 0.0
     nothing: bool = False
+    offer: Offer | None = None
+    limit: Annotated[int, Field(ge=0, le=10**10)] | None = None
 
     @model_validator(mode="after")
     def _nothing_is_empty(self) -> Self:
         if self.nothing and set(self.to_dict()) - {"nothing", "when"}:
             raise ValueError("An alternative that sends nothing has no content and no cost.")
+        if self.limit is not None and not self.offer:
+            raise ValueError("Only an alternative with an `offer` can have a `limit`.")
         return self
 
 
@@ -44,12 +49,20 @@ def _text_shorthand(value: Any) -> Any:
 Component = Annotated[
     dict[Name, Annotated[Alternative, BeforeValidator(_text_shorthand)]],
     Field(min_length=1, max_length=MAX_ALTERNATIVES),
+    BeforeValidator(spelt_out),
 ]
 
 
 class Control(Section):
     share: Share
-    variant: str
+    variant: str = ""
+    column: AttributeName | None = None  # holds each person's variant, as the team assigns them
+
+    @model_validator(mode="after")
+    def _one_of_both(self) -> Self:
+        if bool(self.variant) == bool(self.column):
+            raise ValueError("A control has either a `variant` or the `column` that names one.")
+        return self
 
 
 class CampaignSpec(Section):
@@ -61,6 +74,24 @@ class CampaignSpec(Section):
     policy: PolicySpec = PolicySpec()
     metrics: Metrics = {}
     delivery: Delivery | None = None
+    offers: Programme = Programme()
+
+    @property
+    def offer_components(self) -> list[str]:
+        return [n for n, own in self.components.items() if any(a.offer for a in own.values())]
+
+    @model_validator(mode="after")
+    def _offers_fit(self) -> Self:
+        offering = self.offer_components
+        if len(offering) > 1:
+            raise ValueError(f"A variant makes one offer, but {' and '.join(offering)} have some.")
+        goals = [self.goal, *self.metrics.values()]
+        if not offering and (self.offers != Programme() or any(g.weights for g in goals)):
+            raise ValueError("`offers` and a goal's `weights` need alternatives with an `offer`.")
+        for goal in goals if offering else ():
+            if goal.event == COMPLETED and set(goal.to_dict()) - {"event", "window"}:
+                raise ValueError(f"The goal '{COMPLETED}' takes a `window` and no other key.")
+        return self
 
     @model_validator(mode="after")
     def _within_limits(self) -> Self:
@@ -82,7 +113,7 @@ class CampaignSpec(Section):
     def _groups_fit(self) -> Self:
         if self.holdout + (self.control.share if self.control else 0) >= 1:
             raise ValueError("The holdout and control shares leave nobody to learn from.")
-        if self.control:
+        if self.control and self.control.variant:
             names = self.control.variant.split("/")
             if len(names) != len(self.components):
                 raise ValueError(f"control.variant is written as {'/'.join(self.components)}.")

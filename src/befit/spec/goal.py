@@ -1,14 +1,26 @@
 """What a campaign tries to earn."""
 
-from typing import Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from befit.spec.fields import AttributeName, Duration, EventName, RuleText, Section
 from befit.spec.time import duration
 
 UNDELIVERED = "undelivered"
 MACHINE_OPEN = "machine_open"  # a mail proxy loaded the images, which hides any real open
+
+
+Weight = Annotated[float, Field(ge=0, le=1e9)]
+
+
+class Weights(Section):
+    """What an opt-in, a completion and one unit of sales are worth. Rewards paid are taken off."""
+
+    added: Weight = 0.0
+    completed: Weight = 0.0
+    sales: Weight = 0.0
+    reward: Weight = 1.0
 
 
 class Goal(Section):
@@ -19,18 +31,27 @@ class Goal(Section):
     where: RuleText | None = None
     given: EventName | None = None
     start: EventName | None = None
+    weights: Weights | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _weights_need_no_event(cls, data: Any) -> Any:
+        weighted = isinstance(data, dict) and "weights" in data
+        return {"event": "purchase"} | data if weighted else data
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.take == "sum" and self.value is None:
             raise ValueError("take = 'sum' needs a `value`: the property to add up.")
+        if self.weights and (self.value or self.where or self.given or self.start):
+            raise ValueError("A goal with `weights` takes a `window` and no other key.")
         if self.event in (self.given, self.start):
             raise ValueError("`given` and `start` must name another event than the goal's.")
         return self
 
     @property
     def valued(self) -> bool:
-        return self.value is not None
+        return self.value is not None or self.weights is not None
 
     @property
     def events(self) -> list[str]:

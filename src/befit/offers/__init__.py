@@ -1,0 +1,1 @@
+"""Spend-and-reward offers: their life, their budget, and what they earned."""

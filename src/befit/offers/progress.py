@@ -1,0 +1,75 @@
+"""How far members have come with their offers, as users see it."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+import polars as pl
+
+from befit.campaigns.decision import send_name
+from befit.offers.book import Book
+from befit.offers.life import status
+from befit.people.identity import Identities
+from befit.spec.offers import UNITS
+from befit.spec.time import SECOND
+from befit.spec.values import person_id
+from befit.store.decisions import ALWAYS
+
+_SINCE_EVER = ALWAYS[0] // 2
+_TIMES = {"offered_at": "at", "expires_at": "expires"} | {
+    t: t for t in ("added_at", "completed_at")
+}
+
+
+@dataclass(frozen=True)
+class Progress:
+    """`status` is offered, added, completed or expired, or None for somebody without an offer."""
+
+    person: str
+    status: str | None = None
+    trips: int = 0  # that count so far, up to `trips_needed`
+    trips_needed: int | None = None
+    spend: float | None = None
+    reward: float | None = None
+    variant: str | None = None
+    send: str | None = None
+    decision: str | None = None
+    offered_at: datetime | None = None
+    expires_at: datetime | None = None
+    added_at: datetime | None = None
+    completed_at: datetime | None = None
+
+    def __str__(self) -> str:
+        if self.status is None:
+            return f"{self.person} has no offer."
+        trips = f"{self.trips} of {self.trips_needed} trips"
+        return f"{self.person}: {self.variant} is {self.status}, with {trips}."
+
+
+def _shown(book: Book, who: Identities, send: str | None) -> pl.DataFrame:
+    now = book.db.now()
+    # A decision that replaces a retired one may be dated a moment ahead.
+    lives = book.lives(who, _SINCE_EVER, now + SECOND, now).drop_nulls("offer").sort("at", "owner")
+    if send is not None:
+        lives = lives.filter(pl.col("send") == send_name(send))
+    return lives.select(
+        pl.col("owner").alias("person"),
+        status(now).alias("status"),
+        "trips",
+        pl.col("needed").alias("trips_needed"),
+        (pl.col("spend", "reward") / UNITS).round(4),
+        "variant",
+        pl.col("send").replace("", None),
+        "decision",
+        **{name: pl.col(own).cast(pl.Datetime("us", "UTC")) for name, own in _TIMES.items()},
+    )
+
+
+def of_one(book: Book, person: str, send: str | None) -> Progress:
+    who = Identities(book.db, pl.Series([person_id(person)]))
+    shown = _shown(book, who, send)
+    return Progress(**shown.row(-1, named=True)) if shown.height else Progress(who.people[0])
+
+
+def of_all(book: Book, send: str | None) -> pl.DataFrame:
+    shown = [_shown(book, who, send) for who in book.everybody(*ALWAYS)]
+    return pl.concat(shown).sort("offered_at", "person")

@@ -1,0 +1,90 @@
+"""Spend-and-reward offers, and the settings of a campaign that makes them."""
+
+import itertools
+import math
+import re
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, Field
+
+from befit.spec.fields import AttributeName, Duration, EventName, Section
+from befit.spec.values import as_text
+
+UNITS = 10_000  # money is counted in whole ten-thousandths, which every currency fits
+COMPLETED = "offer_completed"  # a goal's event that follows from the others, and is never tracked
+MAX_GRID = 500
+
+_TERM = re.compile(r"\{\{\s*offer\.(trips|spend|reward|valid)\s*\}\}")
+
+
+def to_units(money: float) -> int:
+    return round(money * UNITS)
+
+
+def _exact(money: float) -> float:
+    if not math.isclose(to_units(money) / UNITS, money, rel_tol=1e-15, abs_tol=1e-9):
+        raise ValueError("Money has at most four decimals.")
+    return to_units(money) / UNITS
+
+
+Money = Annotated[float, Field(ge=0, le=1e11), AfterValidator(_exact)]
+
+
+class Offer(Section):
+    """Spend `spend` on each of `trips` trips within `valid`, and get `reward`."""
+
+    trips: Annotated[int, Field(ge=1, le=1000)]
+    spend: Money
+    reward: Money
+    valid: Duration
+
+
+class Programme(Section):
+    budget: Money | None = None
+    members: Annotated[int, Field(ge=1, le=10**10)] | None = None
+    grace: Duration = "2d"
+    stratify: Annotated[list[AttributeName], Field(max_length=8)] = []
+    lookback: Duration = "90d"
+    returns: Duration = "90d"
+    opt_in: EventName = "offer_added"
+    trip: EventName = "purchase"
+    refund: EventName = "refund"
+    amount: AttributeName = "amount"
+
+    @property
+    def events(self) -> list[str]:
+        return [self.opt_in, self.trip, self.refund]
+
+
+def spelt_out(component: Any) -> Any:
+    """A written component, with one alternative for each point of an offer's grid of terms."""
+    if not isinstance(component, dict):
+        return component
+    alternatives: dict[Any, Any] = {}
+    for name, written in component.items():
+        is_offer = isinstance(written, dict) and isinstance(written.get("offer"), dict)
+        for own, alternative in _grid(name, written) if is_offer else [(name, written)]:
+            if own in alternatives:
+                raise ValueError(f"Two alternatives would be called '{own}'.")
+            alternatives[own] = alternative
+    return alternatives
+
+
+def _grid(name: Any, written: dict[str, Any]) -> list[tuple[Any, dict[str, Any]]]:
+    axes = {term: values for term, values in written["offer"].items() if isinstance(values, list)}
+    if not 0 < (size := math.prod(map(len, axes.values()))) <= MAX_GRID:
+        raise ValueError(f"The grid '{name}' makes {size:,} offers; it must make 1 to {MAX_GRID}.")
+    points = []
+    for values in itertools.product(*axes.values()):
+        offer = written["offer"] | dict(zip(axes, values, strict=True))
+        terms = {term: as_text(offer.get(term)) or "" for term in Offer.model_fields}
+        alternative = written | {"offer": offer}
+        if isinstance(written.get("text"), str):
+            alternative["text"] = _filled(written["text"], terms)
+        label = "{trips}x{spend}-{reward}" + ("-{valid}" if "valid" in axes else "")
+        points.append((f"{name}-{label.format(**terms)}" if axes else name, alternative))
+    return points
+
+
+def _filled(text: str, terms: dict[str, str]) -> str:
+    return _TERM.sub(lambda found: re.sub(r"^(\d+\.\d)$", r"\g<1>0", terms[found[1]]), text)

@@ -1,0 +1,9 @@
+"""What offer programmes store besides the log."""
+
+from befit.store.migrations.first import INT, TEXT, table
+
+
+def create() -> None:
+    # `account` is JSON: for each variant, how many offers are reserved or were paid.
+    table("offer_accounts", "campaign", campaign=INT, account=TEXT, rowid=True)
+    table("enrolments", "person campaign", person=TEXT, campaign=INT, at=INT, arm=INT)
