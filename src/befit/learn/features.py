@@ -12,6 +12,7 @@ from statistics import NormalDist
 from typing import Any, Literal
 
 import numpy as np
+from numba import njit
 
 from befit.spec.columns import Columns
 from befit.spec.time import DAY
@@ -47,15 +48,17 @@ class Feature:
 
     def code(self, value: Any, now: int) -> int:
         if self.labels:
-            return self._label_code(value)
+            known = self._codes.get(value) if type(value) is str else None
+            return known or self._label_code(value)
         number = as_number(value) if self.kind == "number" else (now - as_moment(value)) / DAY
         return bisect_right(self.edges, number) + 1 if number == number else 0
 
     def codes(self, columns: Columns) -> np.ndarray:
         if self.labels:
             return columns.each(self.name, self._label_code)
-        numbers = ordered_values(self.name, self.kind, columns)
-        return np.where(np.isnan(numbers), 0, np.searchsorted(self.edges, numbers, "right") + 1)
+        numbers = np.ascontiguousarray(ordered_values(self.name, self.kind, columns), float).view()
+        numbers.flags.writeable = False  # as Polars gives them, so one compiled version serves all
+        return _bins(numbers, np.array(self.edges, float))
 
     def basis(self) -> np.ndarray:
         """Centred regressors for each code: a number's normal score, or a category one-hot."""
@@ -69,6 +72,20 @@ class Feature:
         if shares[0] > 0:
             columns.append((np.arange(self.size) == 0) - shares[0])
         return np.column_stack(columns)
+
+
+@njit(cache=True, nogil=True)
+def _bins(numbers: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """Counting the edges passed is vectorised, and so beats a binary search."""
+    codes = np.empty(len(numbers), np.uint8)
+    for start in range(0, len(numbers), 1024):
+        some, theirs = numbers[start : start + 1024], codes[start : start + 1024]
+        for i in range(len(some)):
+            theirs[i] = some[i] == some[i]
+        for edge in edges:
+            for i in range(len(some)):
+                theirs[i] += some[i] >= edge
+    return codes
 
 
 def ordered_values(name: str, kind: Kind, columns: Columns) -> np.ndarray:
@@ -92,7 +109,7 @@ class Features:
         return codes
 
     def encode_one(self, context: Mapping[str, Any], now: int) -> np.ndarray:
-        return np.array([[f.code(context.get(f.name), now) for f in self.used]], np.uint8)
+        return np.array([f.code(context.get(f.name), now) for f in self.used], np.uint8)[None]
 
     @cached_property
     def _bases(self) -> list[np.ndarray]:

@@ -136,7 +136,7 @@ class Policy:
             return int(self._untreated(group, eligible[0, self._control])), 1.0, False
         floor = self.floor.share(now)
         exploit = self._exploit(self.features.encode_one(context, now), eligible, floor)
-        return draw(exploit[0], eligible[0], floor, key, self._draw_salt(now, send))
+        return draw(exploit, eligible, floor, key, self._draw_salt(now, send))
 
     def _untreated(self, group: Any, control_is_eligible: Any) -> np.ndarray:
         return np.where((group == CONTROL) & control_is_eligible, self._control, NOTHING)

@@ -32,51 +32,69 @@ class Floor:
         return self._level + self._extra * 0.5 ** ((now - self._explores_until) / DAY)
 
 
-@njit(cache=True, nogil=True)
-def _starved(exploit: np.ndarray, eligible: np.ndarray, weights: np.ndarray) -> None:
-    """Fills `weights` with the floor's split for one person: in proportion to 1 / (p + 1/K)."""
-    even = 1 / eligible.sum()
-    for v in range(len(exploit)):
-        weights[v] = eligible[v] / (exploit[v] + even)
-    weights /= weights.sum()
+# The floor's share is split in proportion to 1 / (p + 1/K), so starved variants get most. The
+# functions take a row's number, not a slice of the arrays, which costs more than the arithmetic.
+_compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc"})
+_inlined = njit(cache=True, nogil=True, error_model="numpy", inline="always")
 
 
-@njit(cache=True, nogil=True)
+@_inlined
+def _hunger(exploit: np.ndarray, eligible: np.ndarray, i: int) -> tuple[float, float]:
+    """For person i: 1/K, and the sum of the floor's weights."""
+    count, total = 0, 0.0
+    for v in range(exploit.shape[1]):
+        count += eligible[i, v]
+    for v in range(exploit.shape[1]):
+        total += eligible[i, v] / (exploit[i, v] + 1 / count)
+    return 1 / count, total
+
+
+@_inlined
+def _mixed(exploit: float, floor: float, even: float, total: float) -> float:
+    return min(floor / ((exploit + even) * total) + (1 - floor) * exploit, 1.0)
+
+
+@_compiled
 def with_floor(exploit: np.ndarray, eligible: np.ndarray, floor: np.ndarray) -> np.ndarray:
     """The probabilities that `draw` draws from, given each person's floor."""
     mixed = np.empty(exploit.shape)
     for i in range(len(exploit)):
-        _starved(exploit[i], eligible[i], mixed[i])
-        mixed[i] = floor[i] * mixed[i] + (1 - floor[i]) * exploit[i]
+        even, total = _hunger(exploit, eligible, i)
+        for v in range(exploit.shape[1]):
+            mixed[i, v] = eligible[i, v] * _mixed(exploit[i, v], floor[i], even, total)
     return mixed
 
 
-@njit(cache=True, nogil=True)
+@_inlined
+def _draw(
+    exploit: np.ndarray, eligible: np.ndarray, i: int, floor: float, u: float
+) -> tuple[int, float, bool]:
+    even, total = _hunger(exploit, eligible, i)
+    explores = u < floor
+    left = u / floor * total if explores else (u - floor) / (1 - floor)
+    chosen = 0
+    for v in range(exploit.shape[1]):
+        share = eligible[i, v] / (exploit[i, v] + even) if explores else exploit[i, v]
+        chosen = v if (share > 0) & (left >= 0) else chosen
+        left -= share
+    return chosen, _mixed(exploit[i, chosen], floor, even, total), explores
+
+
+@_compiled
 def draw(
     exploit: np.ndarray, eligible: np.ndarray, floor: float, key: int, salt: int
 ) -> tuple[int, float, bool]:
-    """For one person: a variant, its probability, and whether the floor chose it."""
-    starved = np.empty(len(exploit))
-    _starved(exploit, eligible, starved)
-    u = uniform(key, salt)
-    explores = u < floor
-    left = u / floor if explores else (u - floor) / (1 - floor)
-    chosen = 0
-    for v in range(len(exploit)):
-        share = starved[v] if explores else exploit[v]
-        if share > 0:
-            chosen, left = v, left - share
-            if left < 0:
-                break
-    return chosen, min(floor * starved[chosen] + (1 - floor) * exploit[chosen], 1.0), explores
+    """For the one person in the arrays: a variant, its probability, whether the floor chose it."""
+    return _draw(exploit, eligible, 0, floor, uniform(key, salt))
 
 
-@njit(cache=True, nogil=True)
+@_compiled
 def draw_each(
     exploit: np.ndarray, eligible: np.ndarray, floor: float, keys: np.ndarray, salt: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     chosen, probability = np.empty(len(keys), np.int32), np.empty(len(keys))
     explores = np.empty(len(keys), np.bool_)
     for i in range(len(keys)):
-        chosen[i], probability[i], explores[i] = draw(exploit[i], eligible[i], floor, keys[i], salt)
+        drawn = _draw(exploit, eligible, i, floor, uniform(keys[i], salt))
+        chosen[i], probability[i], explores[i] = drawn
     return chosen, probability, explores

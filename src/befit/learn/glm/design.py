@@ -8,11 +8,11 @@ import numpy as np
 from numba import njit
 
 from befit.learn.glm.sampling import variant_numbers
-from befit.learn.glm.terms import ANY, Columns, Slots, Term, Vocabulary
+from befit.learn.glm.terms import ANY, MAX_PERIODS, Columns, Slots, Term, Vocabulary
 from befit.learn.model import Arrays, Task
 
 _RECENT_DAYS = 32  # each is a period
-_EARLIER_PERIODS = 12
+_EARLIER_PERIODS = MAX_PERIODS - _RECENT_DAYS
 
 
 class Pull(NamedTuple):
@@ -38,6 +38,7 @@ class Layout:
         self.vocabulary = Vocabulary(task.features.used, days, largest)
 
     def size(self, term: Term) -> int:
+        """How many coefficients it has."""
         return len(self.slots[term.slot]) * len(self.vocabulary.columns(term).reads)
 
 

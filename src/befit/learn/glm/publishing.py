@@ -10,14 +10,14 @@ import numpy as np
 
 from befit.learn.glm import outcomes
 from befit.learn.glm.fitting import Fitted, Fitter, Recipe
+from befit.learn.glm.lanes import LANES
 from befit.learn.glm.sampling import sample
 from befit.learn.glm.terms import ANY, SHARED, Columns, Shape, Term
 from befit.learn.history import Lesson
 from befit.learn.model import Arrays, Fit, Task
 
-LANES = 32  # draws that are scored side by side
 CONSTANT = -1
-_ALTERNATIVES_A_DECK, _MAX_DECKS = 16, 8
+_MAX_DRAWS = 256
 _NEGLIGIBLE = 0.03  # inclusion
 
 
@@ -28,12 +28,12 @@ def fit(task: Task, lessons: Sequence[Lesson], memory: Arrays, selective: bool) 
     models = {"main": (outcomes.values(drawn) if direct else outcomes.conversions(drawn), True)}
     if task.valued and selective:
         models["worth"] = outcomes.order_values(drawn), False
-    decks = min(-(-len(task.variants.live) // _ALTERNATIVES_A_DECK), _MAX_DECKS)
+    draws = min(-(-2 * len(task.variants.live) // LANES) * LANES, _MAX_DRAWS)
     informed = drawn.rows["converted"].any() or "prior_mean" in task.advice
     weights, remembered = {"informed": np.array(informed)}, _named("sample", kept)
     for name, (outcome, main) in models.items():
         recipe = Recipe(selective, tastes=main, advised=main and not direct)
-        fitter = Fitter(task, outcome, recipe, decks * LANES)
+        fitter = Fitter(task, outcome, recipe, draws)
         fitted = fitter.fit(within(name, memory))
         weights |= _named(name, _published(fitter, fitted))
         remembered |= _named(name, fitter.remembered(fitted))
@@ -56,7 +56,9 @@ def _published(fitter: Fitter, fitted: Fitted) -> Arrays:
         {},
     )
     rows: list[tuple[np.ndarray, ...]] = []
-    for term, mean in fitted.coefficients.items():
+    # Each slot's columns come together, so that scoring can skip those of other components.
+    for term in sorted(fitted.coefficients, key=lambda term: -term.slot):
+        mean = fitted.coefficients[term]
         if term.past or fitted.inclusion.get(term, 1) < _NEGLIGIBLE:
             continue
         members, columns = fitter.layout.slots[term.slot].members, np.array([CONSTANT])

@@ -1,13 +1,14 @@
 """Predictions and chances of winning from a published model."""
 
 import numpy as np
-from numba import njit
+from scipy.linalg import block_diag
 from scipy.special import expit
 
 from befit.learn.glm import priors
 from befit.learn.glm.outcomes import Link
-from befit.learn.glm.publishing import CONSTANT, LANES, within
-from befit.learn.glm.terms import ANY, Columns, column, matches
+from befit.learn.glm.publishing import CONSTANT, within
+from befit.learn.glm.terms import ANY, Columns, matches
+from befit.learn.glm.tournament import wins
 from befit.learn.model import Arrays, Task, net
 
 _CELLS_AT_ONCE = 1 << 21
@@ -62,41 +63,24 @@ class GlmScorer:
         main = Effects(task, within("main", weights))
         self._factors = [main] + [Effects(task, w) for w in [within("worth", weights)] if w]
 
-        def decks(values: np.ndarray) -> np.ndarray:
-            draws = values[..., :1] + np.float32(temper) * values[..., 1:]
-            dealt = draws.reshape(*draws.shape[:-1], draws.shape[-1] // LANES, LANES)
-            return np.ascontiguousarray(np.moveaxis(dealt, -2, 0))
+        def tempered(values: np.ndarray) -> np.ndarray:
+            return values[..., :1] + np.float32(temper) * values[..., 1:]
 
-        base, tastes = decks(main.base), decks(main.tastes)
-        tastes = tastes.reshape(len(base), len(main.tasted), tastes.shape[2] * LANES)
-        # Which of the main model's columns, then the worth's, the kernel reads, and what for.
+        base, tastes = tempered(main.base), tempered(main.tastes)
         columns = Columns(*(part[main.tasted] for part in main.columns))
-        baseline, worth = np.zeros((0, 2), np.float32), base[:, :0]
+        money = None
         if task.valued:
-            every = [factor.columns for factor in self._factors]
-            width = max(each.tables.shape[2] for each in every)
-            columns = Columns.join([_widened(each, width) for each in [columns, *every]])
-            baseline = np.zeros((sum(len(each.reads) for each in every), 2), np.float32)
-            baseline[: len(main.shared), 0] = main.shared[:, 0]
+            columns = Columns.join([columns, *(factor.columns for factor in self._factors)])
+            baseline = block_diag(*(factor.shared[:, :1] for factor in self._factors))
             worth = np.ones_like(base) * np.float32(main.unit * task.variants.keep[:, None])
             for factor in self._factors[1:]:
-                baseline[len(main.shared) :, 1] = factor.shared[:, 0]
-                worth *= factor.unit * np.exp(decks(factor.base))
-        contenders = np.arange(len(task.variants)) if task.valued else _contenders(base, main.parts)
-        cost = task.variants.cost.astype(np.float32)
-        logistic = main.link == Link.LOGIT
-        worth = np.ascontiguousarray(worth)
-        self._tables = (
-            *columns,
-            tastes,
-            base,
-            main.parts,
-            contenders,
-            baseline,
-            worth,
-            cost,
-            logistic,
-        )
+                worth *= factor.unit * np.exp(tempered(factor.base))
+            money = baseline.astype(np.float32), worth, task.variants.cost.astype(np.float32)
+        tastes = np.ascontiguousarray(tastes.swapaxes(0, 1))
+        spans = [np.flatnonzero(own.any(axis=1)) for own in tastes]
+        used = np.array([(row[0], row[-1] + 1) if len(row) else (0, 0) for row in spans], np.uint32)
+        contenders = np.arange(len(base)) if task.valued else _contenders(base, main.parts)
+        self._tables = *columns, tastes, used, base, main.parts, contenders, money
 
     def _outcomes(self, codes: np.ndarray, draws: bool) -> np.ndarray:
         gross = np.prod([factor.outcomes(codes, draws) for factor in self._factors], axis=0)
@@ -114,12 +98,7 @@ class GlmScorer:
     def wins(self, codes: np.ndarray, eligible: np.ndarray) -> np.ndarray:
         if not self._informed:
             return eligible / eligible.sum(axis=1, keepdims=True)
-        return _wins(codes, eligible, *self._tables)
-
-
-def _widened(columns: Columns, width: int) -> Columns:
-    missing = width - columns.tables.shape[2]
-    return Columns(columns.reads, np.pad(columns.tables, [(0, 0), (0, 0), (0, missing)]))
+        return wins(codes, eligible, *self._tables)
 
 
 def _contenders(base: np.ndarray, parts: np.ndarray) -> np.ndarray:
@@ -129,75 +108,6 @@ def _contenders(base: np.ndarray, parts: np.ndarray) -> np.ndarray:
         if parts.size
         else np.zeros(len(parts), int)
     )
-    draws = np.hstack(list(base))
-    best = np.full((kind.max() + 1, draws.shape[1]), -np.inf, np.float32)
-    np.maximum.at(best, kind, draws)
-    return np.flatnonzero((draws == best[kind]).any(axis=1))
-
-
-@njit(cache=True, nogil=True, fastmath={"contract"}, error_model="numpy")
-def _wins(
-    codes: np.ndarray,
-    eligible: np.ndarray,
-    reads: np.ndarray,
-    tables: np.ndarray,
-    tastes: np.ndarray,
-    base: np.ndarray,
-    parts: np.ndarray,
-    contenders: np.ndarray,
-    baseline: np.ndarray,
-    worth: np.ndarray,
-    cost: np.ndarray,
-    logistic: bool,
-) -> np.ndarray:
-    """Every innermost loop runs over draws, so that it compiles to vector instructions."""
-    wins, variants, tasted = np.zeros(eligible.shape), eligible.shape[1], tastes.shape[1]
-    liking = np.empty(tastes.shape[2], np.float32)
-    score, best = np.empty(LANES, np.float32), np.empty(LANES, np.float32)
-    winner, one = np.empty(LANES, np.int32), np.float32(1)
-    for i in range(len(codes)):
-        free, level, spending = True, np.float32(0), np.float32(0)
-        for v in range(variants):
-            free &= eligible[i, v]
-        for j in range(len(baseline)):
-            x = column(codes, i, reads, tables, tasted + j)
-            level, spending = level + x * baseline[j, 0], spending + x * baseline[j, 1]
-        spending = np.exp(spending) if len(baseline) else one
-        for deck in range(len(base)):
-            for k in range(len(liking)):
-                liking[k] = 0
-            for j in range(tasted):
-                x = column(codes, i, reads, tables, j)
-                if x != 0:
-                    for k in range(len(liking)):
-                        liking[k] += x * tastes[deck, j, k]
-            for d in range(LANES):
-                best[d], winner[d] = -np.inf, 0
-            for place in range(len(contenders) if free else variants):
-                v = contenders[place] if free else place
-                if not eligible[i, v]:
-                    continue
-                for d in range(LANES):
-                    score[d] = base[deck, v, d] + level
-                for c in range(parts.shape[1]):
-                    start = np.uint64(parts[v, c] * LANES)
-                    for d in range(LANES):
-                        score[d] += liking[start + np.uint64(d)]
-                if worth.shape[1]:
-                    if logistic:
-                        for d in range(LANES):
-                            # exp(-score), as a power: the library's would not be vectorised.
-                            t = score[d] * np.float32(1 / 256)
-                            t = one - t + np.float32(0.5) * t * t
-                            for _ in range(8):
-                                t *= t
-                            score[d] = one / (one + t)
-                    for d in range(LANES):
-                        score[d] = score[d] * spending * worth[deck, v, d] - cost[v]
-                for d in range(LANES):
-                    leads = score[d] > best[d]
-                    winner[d] = np.int32(v) if leads else winner[d]
-                    best[d] = score[d] if leads else best[d]
-            for d in range(LANES):
-                wins[i, np.uint32(winner[d])] += 1 / (LANES * len(base))
-    return wins
+    best = np.full((kind.max() + 1, base.shape[1]), -np.inf, np.float32)
+    np.maximum.at(best, kind, base)
+    return np.flatnonzero((base == best[kind]).any(axis=1))

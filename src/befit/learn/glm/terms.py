@@ -15,6 +15,7 @@ from befit.learn.features import Feature
 from befit.spec.variants import Variants
 
 ANY = -1  # in place of an alternative, or of a group
+MAX_PERIODS = 44
 SHARED = 0  # the slot with one group
 _MAX_RETIRED = 200  # with an effect of their own; the rarer ones count as average
 _RETIRED_TASTES_UP_TO = 12
@@ -49,7 +50,7 @@ class Term(NamedTuple):
     @property
     def person(self) -> "Term":
         """The same columns, shared by all variants."""
-        return self._replace(slot=SHARED)
+        return Term(self.shape, SHARED, *self[2:])
 
     @property
     def past(self) -> bool:
@@ -144,7 +145,7 @@ class Vocabulary:
         """`days` has the first day of each period; `groups` is the size of the largest slot."""
         self.features, self.days = features, days
         self.period = len(features)
-        self.width = max([len(days), 1, *(feature.size for feature in features)])
+        self.width = max([MAX_PERIODS, *(feature.size for feature in features)])
         self.codes = np.arange(self.width)
         self.shares = [np.pad(f.shares, (0, self.width - f.size)) for f in features]
         self._labels = max(_MAX_COEFFICIENTS // groups, 1)
