@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING, Any
 from befit.errors import BefitError, NotFoundError, UnavailableError
 
 if TYPE_CHECKING:
+    from befit.backtesting import backtest
     from befit.campaigns.decision import Decision
     from befit.engine import Campaign, Engine, open
+    from befit.measure.estimate import Estimate
     from befit.tables import Table
 
 __all__ = [
@@ -16,9 +18,11 @@ __all__ = [
     "Campaign",
     "Decision",
     "Engine",
+    "Estimate",
     "NotFoundError",
     "Table",
     "UnavailableError",
+    "backtest",
     "open",
 ]
 

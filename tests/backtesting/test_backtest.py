@@ -1,0 +1,76 @@
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+
+import befit
+
+from helpers import people, public_data, tastes
+
+
+def experiment(n=4000, rates=tastes, seed=0):
+    rng = np.random.default_rng([seed, 1])
+    rows = people(n, seed=seed).with_columns(variant=rng.choice(["a", "b"], n))
+    return rows.with_columns(won=rng.random(n) < rates(rows))
+
+
+def run(rows, **options):
+    return befit.backtest(rows, variant="variant", outcome="won", **options)
+
+
+def test_a_real_gain_is_found_and_its_intervals_hold_the_truth():
+    result = run(experiment())
+    assert result.befit.low < 0.4 < result.befit.high
+    assert result.uniform.low < 0.25 < result.uniform.high
+    assert 0 < result.gain_over_best.low < 0.15 < result.gain_over_best.high
+    assert "more than the best single variant" in str(result)
+    assert set(result.used) == {"age", "country"}
+
+
+def test_no_gain_is_claimed_where_there_is_none():
+    results = [run(experiment(1000, lambda _: 0.2, seed)) for seed in range(20)]
+    assert sum("would have earned more" in result.verdict for result in results) <= 2
+
+
+def test_columns_that_give_the_outcome_away_are_left_out_and_named():
+    rows = experiment().with_columns(
+        spend=(pl.col("won") & (pl.col("age") > 70)) * pl.col("age"),
+        opened=pl.col("won") | (pl.col("age") % 3 == 0),
+    )
+    result = run(rows, exclude=["Age"])
+    assert list(result.used) == ["country"]
+    assert result.left_out["spend"] == result.left_out["opened"] == "gives the outcome away"
+    assert "opened" in run(rows, keep=["opened"]).used
+
+
+def test_unequal_chances_need_their_column():
+    rng, rows = np.random.default_rng(5), people(6000)
+    chance = np.where(rows["country"] == "DE", 0.8, 0.3)
+    got_a = rng.random(6000) < chance
+    rows = rows.with_columns(variant=np.where(got_a, "a", "b"))
+    rows = rows.with_columns(won=rng.random(6000) < tastes(rows))
+    assert run(rows).verdict.startswith("No gain can be claimed: country")
+    result = run(rows.with_columns(p=np.where(got_a, chance, 1 - chance)), probability="p")
+    assert result.uniform.low < 0.25 < result.uniform.high
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"won": pl.lit("perhaps")}, "must be yes or no"),
+        ({"won": 0}, "nothing to learn"),
+        ({"variant": "person"}, "2 to 500 variants"),
+    ],
+)
+def test_what_is_not_an_experiment_is_refused(change, message):
+    with pytest.raises(befit.BefitError, match=message):
+        run(experiment(600).with_columns(**change))
+
+
+def test_on_hillstrom_no_gain_over_the_best_variant_is_claimed(cli):
+    arguments = public_data("hillstrom.csv"), "--variant", "segment", "--outcome", "visit"
+    result = json.loads(cli("backtest", *arguments, "--json")[1])
+    assert set(result["left_out"]) == {"conversion", "spend"}
+    assert result["best_name"] == "Mens E-Mail"
+    assert result["gain_over_best"]["low"] <= 0 < result["gain_over_uniform"]["low"]
