@@ -8,6 +8,12 @@ import befit
 from helpers import Clock
 
 
+@pytest.fixture(autouse=True)
+def no_model_downloads(monkeypatch):
+    monkeypatch.setenv("BEFIT_EMBEDDING_MODEL", "none")
+    monkeypatch.setenv("BEFIT_IMAGE_MODEL", "none")
+
+
 @pytest.fixture
 def clock():
     return Clock()

@@ -43,7 +43,7 @@ def _in_stored_order(name: str, spec: CampaignSpec, before: Revision) -> Campaig
             "a campaign with another name."
         )
     changes: dict[str, object] = {"components": {part: spec.components[part] for part in order}}
-    if spec.control:
+    if spec.control and spec.control.variant:
         names = dict(zip(written, spec.control.variant.split("/"), strict=True))
         variant = "/".join(names[part] for part in order)
         changes["control"] = spec.control.model_copy(update={"variant": variant})

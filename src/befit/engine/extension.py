@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from befit.campaigns.live import Live
 from befit.campaigns.plugins import Plugin
 from befit.campaigns.training import Adviser, Training
 from befit.engine.applying import Check
 from befit.engine.base import EngineBase
+from befit.present import Notice, Section
 from befit.spec.document import Spec
 
 
@@ -30,5 +30,5 @@ class Extension:
     advisers: Sequence[Adviser] = ()
     # Called by `Engine.train` before the campaigns. They train what has new data.
     trainers: Sequence[Callable[[EngineBase], Iterable[Training]]] = ()
-    report_sections: Sequence[Callable[[Live], Iterable[Any]]] = ()
+    report_sections: Sequence[Callable[[Live], Iterable[Section | Notice]]] = ()
     jobs: Sequence[Job] = ()
