@@ -125,7 +125,9 @@ class Columns:
             return ids.trimmed(unguarded(texts) if self.source.is_delimited else texts)
         if kind := self.kinds.get(name):
             values = self._values(name, cells, kind)
-            return values if kind == NUMBER else times.in_utc(values, self.table.timezone)
+            if kind == NUMBER:
+                return values
+            return times.in_utc(values, self.table.timezone, self.shape.day_ends)
         if name in self.surveys:
             return self._attribute(name, cells)
         if self.table.timezone and cells.dtype == pl.Datetime(time_zone=None):

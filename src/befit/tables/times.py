@@ -139,7 +139,7 @@ def _spelt_out(texts: pl.Series, order: str) -> pl.Series:
     return _readings(parts, pl.when(valid).then(day.dt.epoch("us") + time), offset)
 
 
-def in_utc(readings: pl.Series, timezone: str | None) -> pl.Series:
+def in_utc(readings: pl.Series, timezone: str | None, day_ends: bool = False) -> pl.Series:
     """Microseconds, for times that must be right."""
     clock, offset = readings.struct.unnest()
     refuse(~clock.is_between(_EARLIEST, _LATEST), "is not between the years 1900 and 2200.")
@@ -148,6 +148,9 @@ def in_utc(readings: pl.Series, timezone: str | None) -> pl.Series:
         return clock - offset
     if timezone is None:
         refuse(local, f"has no time zone. Give it with {option('timezone', 'Europe/Berlin')}.")
+    if day_ends and offset.is_null().all() and (clock % DAY == 0).all():
+        next_days = _readings(clock.to_frame(), pl.first() + DAY, pl.lit(None))
+        return nearly_in_utc(next_days, timezone) - 1
     naive = clock.cast(pl.Datetime("us"))
     exact = naive.dt.replace_time_zone(timezone, ambiguous="null", non_existent="null")
     refuse(
