@@ -1,10 +1,15 @@
 """Reports and comparisons. Their code is imported when first used, so deciding starts sooner."""
 
+from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+import polars as pl
 
 from befit.campaigns.ledger import Ledger
 from befit.engine import wiring
 from befit.engine.base import CampaignBase
+from befit.tables.writing import TableWriter
 
 if TYPE_CHECKING:
     from befit.measure.estimate import Estimate
@@ -13,11 +18,14 @@ if TYPE_CHECKING:
 
 
 class CampaignReports(CampaignBase):
-    def report(self) -> "Document":
-        """Prints well, shows in a notebook, and has `to_dict()` and `to_html()`."""
+    def report(self, *, baseline: str | None = None) -> "Document":
+        """Prints well, shows in a notebook, and has `to_dict()` and `to_html()`.
+
+        `baseline` is the variant over which it looks for the groups that gain most.
+        """
         from befit.reports.report import report
 
-        return report(self.live, wiring.REPORT_SECTIONS)
+        return report(self.live, wiring.REPORT_SECTIONS, baseline)
 
     def summary(self) -> dict[str, Any]:
         """The report's headlines as JSON data: the state, what was earned, what needs attention."""
@@ -35,6 +43,37 @@ class CampaignReports(CampaignBase):
         `metric` names one of the spec's metrics or an event, or is a goal as a dict.
         """
         return self._results(metric).lift(over)
+
+    def explain(
+        self, person: str, *, send: str | None = None, decision: str | None = None
+    ) -> "Document":
+        """Why a person got their variant: in their latest decision, that send, or that decision."""
+        from befit.reports.explanation import explain
+
+        return explain(self.live, person, send, decision)
+
+    def evaluate(self, **policy: Any) -> "Document":
+        """What other policy settings, such as `model` or `explorer`, would have earned."""
+        from befit.reports.evaluation import evaluate
+
+        return evaluate(self.live, policy)
+
+    def outcomes(self, *, context: bool = False) -> pl.DataFrame:
+        """Every decision with its probability and outcome. `context` adds attributes as JSON."""
+        from befit.reports.export import slices
+
+        return pl.concat(slices(self.live, context=context))
+
+    def export(self, path: str | PathLike[str] | None, *, context: bool = False) -> int:
+        """Writes `outcomes` to CSV or Parquet in flat memory, and says how many. None prints."""
+        from befit.reports.export import slices
+
+        written = 0
+        with TableWriter(None if path is None else Path(path)) as writer:
+            for rows in slices(self.live, context=context):
+                writer.write(rows)
+                written += rows.height
+        return written
 
     def _results(self, metric: "Metric") -> "Results":
         from befit.reports.results import Results, metric_goal

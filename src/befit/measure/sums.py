@@ -52,7 +52,7 @@ class Sums:
         """
         y, w = pl.col("outcome"), (1 / pl.col("probability")).fill_null(1.0)
         rows = with_periods(decisions).with_columns(
-            bucket=pl.Series((keys ^ (keys >> 32)) % BUCKETS),
+            bucket=bucket_of(keys),
             imported_day=pl.when(pl.col("source") != LOGGED).then("day"),
             conversions="converted",
             y=y,
@@ -126,6 +126,10 @@ def with_periods(decisions: pl.DataFrame) -> pl.DataFrame:
         day=(pl.col("at") // DAY).cast(pl.Int32),
         source=pl.when(pl.col("floor").is_null()).then(imported).otherwise(LOGGED).cast(pl.Int8),
     )
+
+
+def bucket_of(keys: np.ndarray) -> np.ndarray:
+    return (keys ^ (keys >> 32)) % BUCKETS
 
 
 def eligibility(packed: pl.Series, variants: int) -> np.ndarray:

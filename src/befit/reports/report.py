@@ -10,6 +10,7 @@ from befit.present.document import plain
 from befit.present.numbers import moment
 from befit.reports import advice, earnings
 from befit.reports.diagnosis import diagnose, gravest_first
+from befit.reports.preferences import preferences
 from befit.reports.results import Results
 from befit.reports.standings import standings
 from befit.spec.time import to_datetime
@@ -17,7 +18,11 @@ from befit.spec.time import to_datetime
 Contributor = Callable[[Live], Iterable[Section | Notice]]
 
 
-def report(live: Live, contributors: Sequence[Contributor] = ()) -> Document:
+def report(
+    live: Live, contributors: Sequence[Contributor] = (), baseline: str | None = None
+) -> Document:
+    if baseline is not None:
+        live.variants.position(baseline)
     ledger = Ledger(live)
     results = Results.of(ledger)
     metrics = {name: Results.of(Ledger(live, goal)) for name, goal in live.spec.metrics.items()}
@@ -28,6 +33,7 @@ def report(live: Live, contributors: Sequence[Contributor] = ()) -> Document:
         earnings.working(results, notices),
         earnings.earned(results, metrics),
         standings(results, metrics),
+        preferences(ledger, results, baseline),
         *(part for part in added if isinstance(part, Section)),
         advice.next_steps(results, notices),
         advice.details(results),

@@ -21,9 +21,12 @@ def report(
     html: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write a self-contained page.")
     ] = None,
+    baseline: Annotated[
+        str | None, typer.Option(metavar="VARIANT", help="Look for who gains most over this.")
+    ] = None,
 ) -> None:
     """Say whether a campaign works, what it earned, what wins and what to do next."""
-    document = open_engine(context).campaign(campaign).report()
+    document = open_engine(context).campaign(campaign).report(baseline=baseline)
     if html:
         html.write_text(document.to_html(), encoding="utf-8")
         print(f"Wrote {html}.", file=sys.stderr)
@@ -54,3 +57,46 @@ def lift(
 ) -> None:
     """Estimate what a campaign adds, per person."""
     show(open_engine(context).campaign(campaign).lift(over, metric=metric), as_json)
+
+
+@app.command()
+def explain(
+    context: typer.Context,
+    campaign: CampaignName,
+    person: Annotated[str, typer.Argument(metavar="PERSON")],
+    send: Annotated[str | None, typer.Option(help="Default: their latest decision.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Say why a person got their variant."""
+    show(open_engine(context).campaign(campaign).explain(person, send=send), as_json)
+
+
+@app.command()
+def evaluate(
+    context: typer.Context,
+    campaign: CampaignName,
+    model: Annotated[str | None, typer.Option(help="Default: the campaign's.")] = None,
+    explorer: Annotated[str | None, typer.Option(help="Default: the campaign's.")] = None,
+    floor: Annotated[float | None, typer.Option(help="Default: the campaign's.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Estimate from the log what another model or explorer would have earned."""
+    given = {"model": model, "explorer": explorer, "floor": floor}
+    changes = {key: value for key, value in given.items() if value is not None}
+    show(open_engine(context).campaign(campaign).evaluate(**changes), as_json)
+
+
+@app.command()
+def export(
+    context: typer.Context,
+    campaign: CampaignName,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="A .csv or .parquet file. Default: print.")
+    ] = None,
+    attributes: Annotated[
+        bool, typer.Option("--context", help="Add each person's attributes, as JSON.")
+    ] = False,
+) -> None:
+    """Write every decision with its probability and outcome."""
+    written = open_engine(context).campaign(campaign).export(output, context=attributes)
+    print(f"{written:,} decisions exported.", file=sys.stderr)

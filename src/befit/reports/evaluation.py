@@ -1,0 +1,161 @@
+"""What another model or explorer would have earned, replayed on the log."""
+
+from collections.abc import Mapping
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from befit.campaigns.ledger import Ledger
+from befit.campaigns.live import Live
+from befit.errors import BefitError
+from befit.learn.history import Examples, Lesson
+from befit.learn.model import Task, model_named
+from befit.learn.published import Published
+from befit.measure.offpolicy import OffPolicy
+from befit.policy.choosing import Policy
+from befit.present import Block, Document, Notice, Section, Table, Text
+from befit.reports.results import Results
+from befit.reports.sample import Sample, sampled_chunks
+from befit.spec.fields import parse
+from befit.spec.policy import PolicySpec
+from befit.spec.variants import Variants
+
+_STAGES = 8  # the first is only learnt from
+_FEWEST = 200
+
+
+def evaluate(live: Live, changes: Mapping[str, Any]) -> Document:
+    """`changes` are keys of the spec's `policy`."""
+    settings = parse(PolicySpec, live.spec.policy.to_dict() | dict(changes))
+    ledger = Ledger(live)
+    results, chunks = Results.of(ledger), sampled_chunks(ledger)
+    if not chunks or results.trial.sent.sum() < _FEWEST:
+        raise BefitError(
+            f"Evaluating takes at least {_FEWEST} decisions whose windows have closed; "
+            f"'{live.name}' has {results.trial.sent.sum() if chunks else 0:,.0f}."
+        )
+    replay = _Replay(results, Sample.of(ledger, results.trial, chunks), settings)
+    return _document(results, settings, replay.run())
+
+
+class _Replay:
+    """Goes through the sample in stages, each judged by a model fitted on the stages before."""
+
+    def __init__(self, results: Results, sample: Sample, settings: PolicySpec) -> None:
+        self.live, self.trial, self.settings = results.live, results.trial, settings
+        rows = sample.rows.with_row_index("row").drop_nulls("s")
+        self.rows = rows.sample(fraction=1, shuffle=True, seed=0).sort("at", maintain_order=True)
+        self.codes, self.features = sample.codes, sample.features
+        self.revisions = results.revisions
+
+    def _variants(self, revision: int) -> Variants:
+        return Variants(self.revisions[revision].spec, self.live.variants.roster)
+
+    def run(self) -> OffPolicy:
+        sums = OffPolicy()
+        edges = np.linspace(0, self.rows.height, _STAGES + 1).astype(int).tolist()
+        for start, end in pairwise(edges[1:]):
+            stage = self.rows[start:end]
+            model = self._fit(self.rows[:start].filter("counted"), stage["revision"][0])
+            for (revision,), rows in stage.partition_by("revision", as_dict=True).items():
+                spec = self.revisions[revision].spec.model_copy(update={"policy": self.settings})
+                policy = Policy(self.live.name, spec, self._variants(revision), model, 0)
+                sums = sum((self._judge(policy, rows[s]) for s in policy.slices(rows.height)), sums)
+        return sums
+
+    def _fit(self, rows: pl.DataFrame, revision: int) -> Published | None:
+        if not rows.height:
+            return None
+        days = rows.partition_by("day", as_dict=True)
+        lessons = [
+            Lesson(f"{day} {some.height}", day, some.height, True, partial(self._examples, some))
+            for (day,), some in days.items()
+        ]
+        kind, valued = self.settings.model, self.live.spec.goal.valued
+        task = Task(self.features, self._variants(revision), self.settings, valued, 0)
+        weights = model_named(kind).fit(task, lessons, {}).weights
+        return Published(kind, self.features, valued, 0, rows.height, rows["at"][0], weights)
+
+    def _examples(self, rows: pl.DataFrame) -> Examples:
+        distinct, which = np.unique(rows["v"].to_numpy(), return_inverse=True)
+        return Examples(
+            codes=self.codes[rows["row"].to_numpy()],
+            parts=self.live.variants.parts_of(self.trial.ids[v] for v in distinct)[which],
+            arrived=np.ones(rows.height),
+            **{name: rows[name].to_numpy() for name in ("at", "probability", "converted", "value")},
+        )
+
+    def _judge(self, policy: Policy, rows: pl.DataFrame) -> OffPolicy:
+        trial, codes = self.trial, self.codes[rows["row"].to_numpy()]
+        offered = np.array([trial.index[variant] for variant in policy.variants.ids])
+        eligible = trial.sets[np.ix_(trial.set_of[rows["s"].to_numpy()], offered)]
+        # An imported send offered only the variants that it was split between.
+        ran = np.isfinite(trial.m[np.ix_(rows["t"].to_numpy(), offered)])
+        split = rows["share"].is_not_null().to_numpy()
+        eligible = np.ascontiguousarray(eligible & (ran | ~split[:, None]))
+        return OffPolicy.of(
+            policy.probabilities(codes, eligible, np.full(rows.height, self.settings.floor)),
+            policy.expected(codes),
+            rows["variant"].replace_strict(policy.variants.index).to_numpy(),
+            1 / rows["w"].to_numpy(),
+            rows["outcome"].to_numpy(),
+            rows["converted"].to_numpy(),
+        )
+
+
+def _document(results: Results, settings: PolicySpec, sums: OffPolicy) -> Document:
+    scale, gain = results.scale, sums.gain()
+    estimates = {
+        "doubly_robust": sums.doubly_robust(),
+        "self_normalised": sums.self_normalised(),
+        "ips": sums.ips(),
+    }
+    if not gain.known:
+        lead = f"The log cannot tell. {gain.reason}"
+    else:
+        how = "more" if gain.low > 0 else "less" if gain.high < 0 else "no clearly different amount"
+        lead = f"It would have earned {how}: {scale.difference(gain)} against what was sent."
+    rows = [
+        [
+            name,
+            scale.level(e.value),
+            *(scale.level(b if e.known else None) for b in (e.low, e.high)),
+        ]
+        for name, e in zip(
+            ("Doubly robust", "Self-normalised", "IPS"), estimates.values(), strict=True
+        )
+    ]
+    blocks: list[Block] = [
+        Text(lead, "lead"),
+        Table(
+            f"Per person; what was sent earned {scale.level(sums.logged)}",
+            ["Estimator", "Estimate", "From", "To"],
+            rows,
+        ),
+        Text(
+            f"From {sums.decisions:,} logged decisions, which tell as much as "
+            f"{sums.effective_size:,.0f} of its own would. It was refitted {_STAGES - 1} times, "
+            "each time on earlier decisions only. It learnt from what was really sent, so this "
+            "does not show what its own exploring would have taught it.",
+            "aside",
+        ),
+    ]
+    if results.trial.assumes_random:
+        text = (
+            "The past sends have no probabilities, so this holds only if each was split at random."
+        )
+        blocks.append(Notice("no_probabilities", text))
+    data = estimates | {
+        "policy": settings.model_dump(mode="json"),
+        "gain": gain,
+        "logged": sums.logged,
+        "decisions": sums.decisions,
+        "effective_sample_size": sums.effective_size,
+    }
+    subtitle = f"Model {settings.model} with explorer {settings.explorer}, replayed on the log"
+    return Document(
+        results.live.name, subtitle, [Section("What would it have earned?", blocks, data)]
+    )

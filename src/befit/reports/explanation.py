@@ -1,0 +1,130 @@
+"""Why one person got their variant."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from befit.campaigns.decision import send_name
+from befit.campaigns.live import Live
+from befit.errors import NotFoundError
+from befit.measure.sums import eligibility
+from befit.people.identity import Identity
+from befit.policy.choosing import CONTROL, GROUPS, HOLDOUT, TREATMENT, Policy
+from befit.policy.draws import decision_id, key_of
+from befit.present import Block, Document, Section, Table, Text
+from befit.present.numbers import MISSING, Scale, moment, percent
+from befit.spec.time import to_datetime
+from befit.spec.values import as_text, person_id
+from befit.store import decisions, log
+
+_SHOWN = 5
+_NOTICEABLE = 0.05  # of the strongest attribute's pull
+
+
+def explain(live: Live, person: str, send: str | None, id: str | None) -> Document:
+    """For the person's latest decision, or their one in that send or with that id."""
+    id, logged, context = _find(live, person, send, id)
+    data = {name: logged[name] for name in ("person", "variant", "probability", "explore")}
+    data |= {"decision": id, "at": to_datetime(logged["at"]), "group": GROUPS[logged["group"]]}
+    data |= {"model_version": logged["model"], "candidates": [], "attributes": []}
+    blocks: list[Block] = [Text(_reason(logged), "lead")]
+    if logged["group"] == TREATMENT and logged["model"]:
+        policy = live.loader.policy(logged["revision"], logged["model"])
+        codes = policy.features.encode_one(context, logged["at"])
+        data["candidates"] = candidates = _candidates(policy, codes, logged)
+        rival = next((c["variant"] for c in candidates if c["variant"] != logged["variant"]), None)
+        if rival:
+            data["attributes"] = _pulls(policy, codes, context, logged["variant"], rival)
+        blocks += _tables(Scale(policy.spec.goal.valued), data, rival)
+    subtitle = f"Decision {id} for {logged['person']}, {moment(logged['at'])}"
+    return Document(live.name, subtitle, [Section("Why this variant?", blocks, data)])
+
+
+def _find(
+    live: Live, person: str, send: str | None, wanted: str | None
+) -> tuple[str, dict[str, Any], dict[str, Any]]:
+    db, who = live.db, Identity.of(live.db, person_id(person))
+    log.compact(db, live.row)
+    for held in reversed(decisions.held_by(db, live.id, who.ids, send and send_name(send))):
+        id = decision_id(db.seed, live.name, key_of(held.person), held.at, held.send)
+        theirs = who.owns(held.person, held.at) and wanted in (None, id)
+        if theirs and held.chunk is not None and held.position is not None:
+            return id, *log.read_row(db, held.chunk, held.position)
+    raise NotFoundError(f"'{live.name}' has no such decision for '{person}'.")
+
+
+def _reason(logged: Mapping[str, Any]) -> str:
+    variant = f"'{logged['variant']}'"
+    if logged["group"] == HOLDOUT:
+        return "This person is in the holdout, which gets nothing so that lift can be measured."
+    if logged["group"] == CONTROL:
+        return "This person is in the control group, which gets business as usual."
+    if logged["floor"] is None:
+        return f"{variant} was chosen outside befit, and imported."
+    odds = f"with a chance of {percent(logged['probability'])}"
+    if logged["floor"] == 1:
+        return f"{variant} was drawn from an even split, {odds}: the campaign was still exploring."
+    if logged["explore"]:
+        return f"{variant} was drawn {odds}, in the share of decisions that always explores."
+    return f"{variant} was drawn {odds}, from what the model expected for this person."
+
+
+def _candidates(
+    policy: Policy, codes: np.ndarray, logged: Mapping[str, Any]
+) -> list[dict[str, Any]]:
+    """The most promising eligible variants, and the one that was sent."""
+    ids = policy.variants.ids
+    eligible = eligibility(pl.Series([logged["eligible"]], dtype=pl.Binary), len(ids))
+    chances = policy.probabilities(codes, eligible, np.array([logged["floor"]]))[0]
+    expected = policy.expected(codes)[0]
+    order = [v for v in np.argsort(-expected, kind="stable") if eligible[0, v]]
+    return [
+        {"variant": ids[v], "expected": expected[v], "probability": chances[v]}
+        for place, v in enumerate(order)
+        if place < _SHOWN or ids[v] == logged["variant"]
+    ]
+
+
+def _pulls(
+    policy: Policy, codes: np.ndarray, context: Mapping[str, Any], sent: str, rival: str
+) -> list[dict[str, Any]]:
+    """How far each attribute moves the gap between the two, against its usual values."""
+    a, b = policy.variants.index[sent], policy.variants.index[rival]
+
+    def gaps(people: np.ndarray) -> np.ndarray:
+        parts = (policy.expected(people[some]) for some in policy.slices(len(people)))
+        return np.concatenate([expected[:, a] - expected[:, b] for expected in parts])
+
+    own, pulls = gaps(codes)[0], {}
+    for j, feature in enumerate(policy.features.used):
+        others = codes.repeat(feature.size, axis=0)
+        others[:, j] = np.arange(feature.size)
+        pulls[feature.name] = own - gaps(others) @ feature.shares
+    least = max([1e-6, *(_NOTICEABLE * abs(pull) for pull in pulls.values())])
+    return [
+        {"attribute": name, "value": as_text(context.get(name)), "pull": pulls[name]}
+        for name in sorted(pulls, key=lambda name: -abs(pulls[name]))[:_SHOWN]
+        if abs(pulls[name]) >= least
+    ]
+
+
+def _tables(scale: Scale, data: Mapping[str, Any], rival: str | None) -> list[Block]:
+    rows = [
+        [
+            c["variant"] + " (sent)" * (c["variant"] == data["variant"]),
+            scale.level(c["expected"]),
+            percent(c["probability"]),
+        ]
+        for c in data["candidates"]
+    ]
+    title = f"What model {data['model_version']} expected"
+    blocks: list[Block] = [Table(title, ["Variant", "Expected", "Chance of being sent"], rows)]
+    if pulls := data["attributes"]:
+        rows = [[p["attribute"], p["value"] or MISSING, scale.change(p["pull"])] for p in pulls]
+        title = f"What spoke for '{data['variant']}' rather than '{rival}'"
+        blocks.append(Table(title, ["Attribute", "Value", "Pull"], rows, labels=2))
+    elif rival:
+        blocks.append(Text("No attribute of this person made a difference."))
+    return blocks

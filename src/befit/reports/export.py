@@ -1,0 +1,51 @@
+"""The log as a table: each decision with its probability and what it earned."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from befit.campaigns.ledger import Ledger
+from befit.campaigns.live import Live
+from befit.policy.choosing import GROUPS
+from befit.policy.draws import decision_ids
+from befit.reports.gathering import outcomes
+from befit.store.log import DECISIONS
+
+_OUTCOMES = {
+    "converted": pl.Boolean,
+    "outcome": pl.Float64,
+    "counted": pl.Boolean,
+    "closed": pl.Boolean,
+}
+
+
+def slices(live: Live, *, context: bool) -> Iterator[pl.DataFrame]:
+    """Oldest day first. The first slice is empty, so that an empty log has its columns too."""
+    ledger = Ledger(live)
+    metrics = {f"metric_{name}": Ledger(live, goal) for name, goal in live.spec.metrics.items()}
+    added = dict.fromkeys(metrics, pl.Float64) | ({"context": pl.String} if context else {})
+    yield _shown(live, pl.DataFrame(schema={**DECISIONS, **_OUTCOMES, **added}), list(added))
+    for chunk in ledger.chunks:
+        rows = outcomes(ledger, chunk)
+        for name, other in metrics.items():
+            same = next(one for one in other.chunks if one.id == chunk.id)  # it may have grown
+            rows = rows.with_columns(outcomes(other, same)["outcome"].head(chunk.size).alias(name))
+        if context:
+            attributes = ledger.context(chunk)
+            text = attributes.to_struct().struct.json_encode() if attributes.width else pl.lit("{}")
+            rows = rows.with_columns(context=text)
+        yield _shown(live, rows.drop_nulls("person"), list(added))
+
+
+def _shown(live: Live, rows: pl.DataFrame, added: list[str]) -> pl.DataFrame:
+    ids = decision_ids(live.db.seed, live.name, rows) if rows.height else pl.lit(None, pl.String)
+    return rows.with_columns(decision=ids).select(
+        *("decision", "person"),
+        pl.col("at").cast(pl.Datetime("us", "UTC")),
+        pl.col("send").replace("", None),
+        pl.col("group").replace_strict(range(len(GROUPS)), GROUPS, return_dtype=pl.String),
+        *("variant", "probability", "explore"),
+        pl.col("model").alias("model_version"),
+        *_OUTCOMES,
+        *added,
+    )

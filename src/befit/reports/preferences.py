@@ -1,0 +1,194 @@
+"""Who prefers what, and who gains most."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import orjson
+
+from befit.campaigns.ledger import Ledger, digest
+from befit.learn.features import Feature
+from befit.measure import scores
+from befit.measure.estimate import Estimate
+from befit.measure.sequences import ALPHA
+from befit.measure.subgroups import Rule, Scores, Search, above_the_rest, above_zero, meets, minus
+from befit.policy.choosing import HOLDOUT
+from befit.present import Block, Range, Ranges, Section, Text
+from befit.present.document import plain
+from befit.reports.results import Results
+from befit.reports.sample import Sample, sampled_chunks
+from befit.store import log
+
+_RIVALS = 4  # of each component's leader
+_GAINERS = 3
+_SHOWN = 5
+_HOLDOUT = "the holdout"
+
+Finding = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class _Question:
+    """Is `variant` better than `over` for some group? With a `component`, they are alternatives."""
+
+    variant: str
+    over: str
+    component: str | None
+    scores: Scores
+
+
+def preferences(ledger: Ledger, results: Results, baseline: str | None) -> Section:
+    found = _cached(ledger, results, baseline or _baseline(results))
+    blocks: list[Block] = []
+    for one in found["preferences"]:
+        what = f"{one['component']} " if len(results.live.spec.components) > 1 else ""
+        text = (
+            f"Where {one['rule']} ({one['share']:.0%} of people), {what}'{one['variant']}' does "
+            f"better than '{one['over']}': {results.scale.difference(Estimate(**one['inside']))}."
+        )
+        blocks.append(Text(text))
+    lead = "Different people prefer different things."
+    if not blocks:
+        lead = "No group has been shown to prefer something other than the leader."
+    for one in found["gains"]:
+        blocks += _gain(results, one)
+    if blocks:
+        blocks.append(
+            Text(
+                "Each group was found in one half of the people and confirmed in the other.",
+                "aside",
+            )
+        )
+    if results.ranking is None and not blocks:
+        lead = "There is not enough data to say."
+    return Section("Who prefers what?", [Text(lead, "lead"), *blocks], found)
+
+
+def _gain(results: Results, one: Finding) -> list[Block]:
+    scale, inside, outside = results.scale, Estimate(**one["inside"]), Estimate(**one["outside"])
+    over = one["over"] if one["over"] == _HOLDOUT else f"'{one['over']}'"
+    ranges = [
+        Range(label, gain.value, gain.low, gain.high, scale.difference(gain))
+        for label, gain in ((one["rule"], inside), ("everybody else", outside))
+    ]
+    return [Ranges(f"'{one['variant']}' gains most over {over} where {one['rule']}", ranges)]
+
+
+def _baseline(results: Results) -> str | None:
+    """Sending nothing, business as usual, or else the weakest variant that was measured."""
+    variants, control = results.live.variants, results.live.spec.control
+    if variants.sends_nothing.any():
+        return variants.ids[variants.sends_nothing.argmax()]
+    if "holdout" in results.lifts and results.lifts["holdout"].known:
+        return _HOLDOUT
+    if control and control.variant in variants.index:
+        return control.variant
+    if ranking := results.ranking:
+        return variants.ids[[i for i in ranking.order if ranking.behind[i].known][-1]]
+    return None
+
+
+def _cached(ledger: Ledger, results: Results, baseline: str | None) -> dict[str, list[Finding]]:
+    chunks, live = sampled_chunks(ledger), results.live
+    if not chunks or not results.trial.periods.height or not results.conversions:
+        return {"preferences": [], "gains": []}
+    leaders = [ranking and ranking.leader for ranking in results.alternatives.values()]
+    asked = live.row.revision, live.policy.features.typed_on, leaders, baseline
+    stamp, home = digest(*asked, *map(ledger.key, chunks)), chunks[0].id
+    kept = log.cached(ledger.db, live.id, "preferences").get(home)
+    if kept is None or kept[0] != stamp:
+        sample = Sample.of(ledger, results.trial, chunks)
+        found = {
+            "preferences": _confirmed(sample, _rivals(results, sample), gains=False),
+            "gains": _confirmed(sample, _gainers(results, sample, baseline), gains=True),
+        }
+        kept = stamp, orjson.dumps(plain(found))
+        log.cache(ledger.db, "preferences", {home: kept})
+    return orjson.loads(kept[1])
+
+
+def _most_sent(results: Results, members: np.ndarray, but: int | None, count: int) -> list[int]:
+    order = np.argsort(-results.trial.sent[members].sum(axis=1), kind="stable").tolist()
+    return [i for i in order if i != but][:count]
+
+
+def _rivals(results: Results, sample: Sample) -> Iterator[_Question]:
+    for component, ranking in results.alternatives.items():
+        if ranking:
+            names, members = (
+                list(results.live.spec.components[component]),
+                results.members(component),
+            )
+            for i in _most_sent(results, members, ranking.leader, _RIVALS):
+                found = scores.between(
+                    results.trial, sample.rows, members[i], members[ranking.leader]
+                )
+                yield _Question(names[i], names[ranking.leader], component, found)
+
+
+def _gainers(results: Results, sample: Sample, baseline: str | None) -> Iterator[_Question]:
+    trial, variants, members = results.trial, results.live.variants, results.grid.reshape(-1, 1)
+    if baseline is None:
+        return
+    for i in _most_sent(results, members, variants.index.get(baseline), _GAINERS):
+        if baseline != _HOLDOUT:
+            found = scores.between(
+                trial, sample.rows, members[i], np.array([trial.index[baseline]])
+            )
+        elif (trial.weights(members[i], members[i]) > 0).all():
+            found = scores.over_group(trial, sample.rows, members[i, 0], HOLDOUT)
+        else:
+            continue
+        yield _Question(variants.ids[i], baseline, None, found)
+
+
+def _confirmed(sample: Sample, questions: Iterator[_Question], *, gains: bool) -> list[Finding]:
+    """The figures are from all of the sample; whether a group is named, from its second half."""
+    features = [(feature.size, feature.ordered) for feature in sample.features.used]
+    suggested = [
+        (question, rule)
+        for question in questions
+        if (
+            rule := Search(question.scores, sample.codes, features).best(
+                above_the_rest if gains else above_zero
+            )
+        )
+    ]
+    found = []
+    for question, rule in suggested:
+        evidence, inside = question.scores.evidence, meets(rule, sample.codes)
+        fresh = ~question.scores.suggests
+        test = evidence(fresh & inside)
+        if gains:
+            test = minus(test, evidence(fresh & ~inside))
+        within, without = evidence(inside).estimate(), evidence(~inside).estimate()
+        if test.estimate(ALPHA / len(suggested)).low > 0 and within.low > 0:
+            finding = {
+                "rule": written(rule, sample.features.used),
+                "variant": question.variant,
+                "over": question.over,
+                "component": question.component,
+                "share": inside.mean(),
+                "inside": within,
+                "outside": without,
+            }
+            found.append((within.value * within.decisions, finding))
+    return [finding for _, finding in sorted(found, key=lambda one: -one[0])[:_SHOWN]]
+
+
+def written(rule: Rule, features: list[Feature]) -> str:
+    return " AND ".join(_condition(features[one.feature], one.codes) for one in rule)
+
+
+def _condition(feature: Feature, codes: tuple[int, ...]) -> str:
+    if not feature.ordered:
+        labels = [feature.labels[code - 1].replace("'", "''") for code in codes]
+        labels = [label if label in ("0", "1") else f"'{label}'" for label in labels]
+        several = f"{feature.name} IN ({', '.join(labels)})"
+        return several if len(labels) > 1 else f"{feature.name} = {labels[0]}"
+    below = codes[0] == 1
+    edge = feature.edges[codes[-1] - 1 if below else codes[0] - 2]
+    if feature.kind == "date":
+        return f"{feature.name} is {'less' if below else 'more'} than {edge:,.0f} days ago"
+    return f"{feature.name} {'<' if below else '>='} {edge:.6g}"
