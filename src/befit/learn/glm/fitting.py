@@ -94,6 +94,7 @@ class Fitter:
             baseline = [c for c in baseline if c.evidence > 0 and c.odds > _LIKELY]
             if self.recipe.tastes:
                 offered += [*screen.combinations(), *screen.crosses()]
+                offered += screen.changed_tastes(last.kept)
         for term in last.kept:
             again = Candidate(term, last.chances.get(term, 1.0), np.inf)
             (baseline if term.slot == SHARED else offered).append(again)

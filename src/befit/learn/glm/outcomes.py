@@ -44,7 +44,7 @@ class Outcomes:
 def conversions(sample: Sample) -> Outcomes:
     """If only a share of conversions can have arrived, the odds of one are that much less."""
     rows = sample.rows
-    y, offset = rows["converted"], sample.distortion() + np.log(rows["arrived"].clip(min=1e-3))
+    y, offset = rows["converted"], sample.distortion() + np.log(rows["arrived"])
     centre = float(logit((y.sum() + 0.5) / (y.sum() + np.exp(offset) @ ~y + 1)))
     return Outcomes(Link.LOGIT, rows, y, offset + centre, np.ones(len(y)), centre)
 

@@ -24,6 +24,7 @@ CROSSES = 0.4
 COMBINATIONS = 0.7
 DRIFT = 0.2
 CHANGE_A_DAY = 0.01
+TASTE_CHANGE = 0.5  # as a share of that
 
 # `linear` has every term at a fixed variance.
 FIXED_BASELINE = 0.8

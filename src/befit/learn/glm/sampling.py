@@ -82,7 +82,8 @@ def _ranked(lesson: Lesson, by_outcome: bool) -> Sample:
     n, converted = len(examples), examples.converted
     variant = variant_numbers(examples.parts)[1]
     rarity = np.log(n / np.bincount(variant)) / 2
-    appeal = (rarity + lesson.day / _FADING_DAYS).astype(np.float32)[variant]
+    arrived = examples.arrived.astype(np.float32).clip(min=1e-3)
+    appeal = (rarity + lesson.day / _FADING_DAYS).astype(np.float32)[variant] + np.log(arrived)
     rate = np.float32((converted.sum() + 0.5) / (n + 1) if by_outcome else 0.5)
     # Evenly spread rather than random, so each variant keeps its exact share of each outcome.
     luck = np.empty(n)
@@ -94,7 +95,7 @@ def _ranked(lesson: Lesson, by_outcome: bool) -> Sample:
         "parts": examples.parts,
         "converted": converted,
         "value": examples.value.astype(np.float32),
-        "arrived": examples.arrived.astype(np.float32),
+        "arrived": arrived,
         "day": np.full(n, lesson.day, np.int32),
         "lesson": np.full(n, _tag(lesson)),
         "appeal": appeal,

@@ -4,7 +4,7 @@ Near-copies, such as the cuts of one number, form a family. Its best member stan
 prior chance that gives that member the whole family's posterior odds.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ from befit.learn.glm.terms import ANY, SHARED, Columns, Shape, Term
 
 _VARIANCES = np.array([0.15, 0.35, 1.0])[:, None] ** 2
 _WEIGHTS = np.log([0.4, 0.52, 0.08])[:, None]
+_OF_ONE_FEATURE = Shape.WHOLE, Shape.CURVE, Shape.SPLIT
 _CROSSED_FEATURES = 12
 _CROSSED_GROUPS = 40
 _CROSSES = 4  # for each component, at a time
@@ -78,12 +79,36 @@ class Screen:
         yield Candidate(drift, priors.DRIFT, _averaged(each.sum(axis=1, keepdims=True))[0])
         untils = np.arange(1, len(words.days))
         before = (words.codes < untils[:, None]).astype(float)
-        evidence = _averaged(_by_code(before, residual, weight))
-        chances = np.minimum(priors.CHANGE_A_DAY * np.diff(words.days), 0.1)
+        evidence, chances = _averaged(_by_code(before, residual, weight)), self._hazards()
         band = np.log2(untils[::-1] + 1).astype(int)
         for members in (np.flatnonzero(band == b) for b in np.unique(band)):
             best, *rest = _best(evidence[members], chances[members])
             yield Candidate(Term(Shape.CHANGE, slot, until=int(untils[members[best]])), *rest)
+
+    def _hazards(self) -> np.ndarray:
+        """The chance of a change just before each period but the first."""
+        return np.minimum(priors.CHANGE_A_DAY * np.diff(self.words.days), 0.1)
+
+    def changed_tastes(self, terms: Iterable[Term]) -> Iterator[Candidate]:
+        """For each of these terms that is a taste, the likeliest time at which it changed."""
+        layout, periods = self.layout, len(self.words.days)
+        for term in terms:
+            if term.slot == SHARED or term.past or term.shape not in _OF_ONE_FEATURE or periods < 2:
+                continue
+            groups, table = layout.slots[term.slot], self.words.columns(term).tables[:, 0].T
+            sums = np.zeros((len(groups), periods, self.words.width, 2))
+            cell = groups.group[layout.variant] * periods + layout.codes[:, -1]
+            codes = layout.codes[:, [term.feature]].copy()
+            _add_up(codes, cell.clip(min=ANY), *self.pull, sums.reshape(-1, 1, *sums.shape[2:]))
+            residual, weight = np.moveaxis(sums.cumsum(axis=1), 3, 0)
+            score, information = residual @ table, weight @ table**2
+            # Only what the slope over the whole time cannot explain is news.
+            early = information / (information[:, -1:] + 1 / priors.BASELINE)
+            news = score - early * score[:, -1:], information * (1 - early)
+            each = _contrasted(*(part.reshape(len(groups), -1) for part in news))
+            evidence = _averaged(each.reshape(len(each), periods, -1).sum(axis=2))[:-1]
+            best, *rest = _best(evidence, self._hazards() * priors.TASTE_CHANGE)
+            yield Candidate(term._replace(until=best + 1), *rest)
 
     def combinations(self) -> Iterator[Candidate]:
         """Alternatives that work, or fail, together."""
@@ -177,12 +202,13 @@ def _by_code(tables: np.ndarray, residual: np.ndarray, weight: np.ndarray) -> np
 def _evidence(
     xr: np.ndarray, xw: np.ndarray, xxw: np.ndarray, residual: np.ndarray, weight: np.ndarray
 ) -> np.ndarray:
-    """Log Bayes factors (variances x columns) from sums (groups x columns) of x, r and w.
-
-    Each group's own level is allowed for and, among several, a slope that they all share.
-    """
+    """From sums (groups x columns) of x, r and w, allowing for each group's own level."""
     mean = xw / (weight + 1 / priors.MAIN)
-    score, information = xr - mean * residual, np.maximum(xxw - mean * xw, 0)
+    return _contrasted(xr - mean * residual, np.maximum(xxw - mean * xw, 0))
+
+
+def _contrasted(score: np.ndarray, information: np.ndarray) -> np.ndarray:
+    """Log Bayes factors (variances x columns), allowing for a slope that several groups share."""
     if len(score) == 1:
         return _alone(score, information)[:, 0]
     variances = _VARIANCES[..., None].astype(score.dtype)
