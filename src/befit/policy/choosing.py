@@ -44,18 +44,20 @@ class Policy:
         self.window = spec.goal.span
         self.audience = rule(spec.audience) if spec.audience else None
         self._explorer = EXPLORERS[spec.policy.explorer]
-        self._control = variants.index[spec.control.variant] if spec.control else NOTHING
+        self._control = (
+            variants.index.get(spec.control.variant, NOTHING) if spec.control else NOTHING
+        )
         self._control_from = 1 - (spec.control.share if spec.control else 0.0)
         self._group_salt = draws.salt(seed, "group", name)
         self._everything = np.ones((1, len(variants)), bool)
 
     def groups(self, keys: np.ndarray) -> np.ndarray:
-        return self._group_at(draws.uniforms(keys, self._group_salt)).astype(np.int8)
+        return self.group_at(draws.uniforms(keys, self._group_salt)).astype(np.int8)
 
     def group_of(self, key: int) -> int:
-        return int(self._group_at(draws.uniform(key, self._group_salt)))
+        return int(self.group_at(draws.uniform(key, self._group_salt)))
 
-    def _group_at(self, place: Any) -> Any:
+    def group_at(self, place: Any) -> Any:
         """The two groups grow from opposite ends, so growing one moves nobody out of either."""
         return HOLDOUT * (place < self.spec.holdout) + CONTROL * (place >= self._control_from)
 

@@ -6,7 +6,8 @@ from hashlib import blake2b
 import numpy as np
 
 from befit.learn.glm import posterior, priors
-from befit.learn.glm.design import Design, Layout, Pull
+from befit.learn.glm.advice import Advice
+from befit.learn.glm.design import Design, Layout
 from befit.learn.glm.outcomes import Link, Outcomes
 from befit.learn.glm.screening import Candidate, Screen
 from befit.learn.glm.terms import SHARED, Shape, Term
@@ -19,14 +20,12 @@ _BASELINE_COLUMNS = 160
 _LONG_SHOTS = 400  # coefficients in all, up to which unlikely terms are still averaged over
 _MAX_COEFFICIENTS = 1_400
 _HOPELESS, _LIKELY, _KEPT = np.log(0.01), np.log(0.2), 0.25
-_MIN_ADVISED_VARIANCE = 0.004
 
 
 @dataclass(frozen=True)
 class Recipe:
     selective: bool  # learns which terms matter and how much, rather than fixing their priors
-    tastes: bool = True  # who somebody is may change which variant is best
-    advised: bool = False  # the task's prior effects are in this outcome's units
+    doubt: float = 1.0  # scales the prior chance of every doubtful term
 
 
 @dataclass
@@ -42,15 +41,17 @@ class Fitted:
 
 class Fitter:
     def __init__(self, task: Task, outcomes: Outcomes, recipe: Recipe, draws: int) -> None:
-        self.outcomes, self.recipe, self.draws = outcomes, recipe, draws
+        self.recipe, self.draws = recipe, draws
         self.layout = layout = Layout(task, outcomes.rows)
         self._rng = np.random.default_rng([task.seed, outcomes.link])
-        self.prior_mean, self._prior_variance = _advice(task, recipe)
-        offset = outcomes.offset + self.prior_mean[outcomes.rows["parts"]].sum(axis=1)
-        self._offset, self._y, self._precision = (
-            each[layout.order].astype(np.float32)
-            for each in (offset, outcomes.y, outcomes.precision)
+        self.advice = Advice(
+            task.advice if outcomes.link == Link.LOGIT else {},
+            len(task.variants.roster),
+            priors.MAIN if recipe.selective else priors.FIXED_MAIN,
+            layout.vocabulary.width,
         )
+        advised = self.advice.effects(outcomes.rows["codes"], outcomes.rows["parts"])
+        self.outcomes = outcomes.arranged(layout.order, advised)
         self._core = [Term(Shape.CONSTANT, slot) for slot in (SHARED, *layout.slots.mains)]
         if recipe.selective and len(layout.vocabulary.days) > 1:
             self._core.append(Term(Shape.LEVEL, SHARED))
@@ -59,7 +60,7 @@ class Fitter:
         fitted = self._recalled(memory)
         effects = self._start(fitted)
         for _ in range(_MAX_ROUNDS):
-            pull = self._pull(effects)
+            pull = self.outcomes.pull(effects)
             terms, chances = self._choose(Screen(self.layout, pull), fitted)
             design = Design(self.layout, terms)
             fitted = self._solve(design, *design.quadratic(pull, effects), chances, fitted)
@@ -69,32 +70,27 @@ class Fitter:
             effects += step if self.outcomes.link == Link.IDENTITY else _damped(step)
         return fitted
 
-    def _pull(self, effects: np.ndarray) -> Pull:
-        return self.outcomes.pull(self._offset + effects, self._y, self._precision)
-
     def _start(self, recalled: Fitted) -> np.ndarray:
         """The last fit's effects, moved to each period's level."""
-        effects, period = np.zeros(len(self._y), np.float32), self.layout.codes[:, -1]
+        effects, period = np.zeros_like(self.outcomes.y), self.layout.codes[:, -1]
         if known := recalled.coefficients:
             effects = Design(self.layout, list(known)).effects(np.concatenate(list(known.values())))
-        residual, weight = (np.bincount(period, each) for each in self._pull(effects))
+        residual, weight = (np.bincount(period, each) for each in self.outcomes.pull(effects))
         return effects + _damped(residual / (weight + 1 / priors.LEVEL)).astype(np.float32)[period]
 
     def _choose(self, screen: Screen, last: Fitted) -> tuple[list[Term], dict[Term, float]]:
         """The certain terms and then the doubtful ones, within the budgets."""
         layout, selective = self.layout, self.recipe.selective
         baseline = list(screen.singles(SHARED))
-        offered = [
-            c for slot in layout.slots.tastes * self.recipe.tastes for c in screen.singles(slot)
-        ]
-        if not selective:
+        offered = [c for slot in layout.slots.tastes for c in screen.singles(slot)]
+        if selective:
+            baseline = [c for c in baseline if c.evidence > 0 and c.odds > _LIKELY]
+            offered += [*screen.combinations(), *screen.crosses()]
+            offered += screen.changed_tastes(last.kept)
+            offered = [c._replace(chance=c.chance * self.recipe.doubt) for c in offered]
+        else:
             baseline = [c for c in baseline if c.term.shape == Shape.WHOLE]
             offered = [c for c in offered if c.term.shape == Shape.WHOLE]
-        else:
-            baseline = [c for c in baseline if c.evidence > 0 and c.odds > _LIKELY]
-            if self.recipe.tastes:
-                offered += [*screen.combinations(), *screen.crosses()]
-                offered += screen.changed_tastes(last.kept)
         for term in last.kept:
             again = Candidate(term, last.chances.get(term, 1.0), np.inf)
             (baseline if term.slot == SHARED else offered).append(again)
@@ -116,7 +112,7 @@ class Fitter:
 
     def _variance(self, term: Term) -> np.ndarray:
         if term.shape == Shape.CONSTANT and term.slot != SHARED:
-            return self._prior_variance[self.layout.slots[term.slot].members.max(axis=1)]
+            return self.advice.variance[self.layout.slots[term.slot].members.max(axis=1)]
         if term.shape in (Shape.CONSTANT, Shape.LEVEL):
             variance = priors.LEVEL if term.shape == Shape.LEVEL else priors.INTERCEPT
         elif term.slot == SHARED:
@@ -188,13 +184,3 @@ class Fitter:
 
 def _damped(step: np.ndarray) -> np.ndarray:
     return step.clip(-_MAX_STEP, _MAX_STEP)
-
-
-def _advice(task: Task, recipe: Recipe) -> tuple[np.ndarray, np.ndarray]:
-    """The prior mean and variance of each roster alternative's effect."""
-    size, usual = len(task.variants.roster), priors.MAIN if recipe.selective else priors.FIXED_MAIN
-    mean, variance = np.zeros(size), np.full(size, usual)
-    for name, into in ("prior_mean", mean), ("prior_variance", variance):
-        given = task.advice.get(name, into) if recipe.advised else into
-        into[: len(given)] = np.where(np.isfinite(given), given, into[: len(given)])
-    return mean, variance.clip(min=_MIN_ADVISED_VARIANCE)

@@ -1,6 +1,6 @@
 """How outcomes follow from the sum of the effects: one likelihood for each kind."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 
 import numpy as np
@@ -11,6 +11,8 @@ from befit.learn.glm.sampling import Sample
 from befit.learn.model import Arrays
 
 _WILD = 0.005  # this share of the order values, at each end, is pulled in to the rest
+_LOSSES = 0.05  # with more of all value negative than this, effects add rather than multiply
+_MIN_NOISE = 0.01
 
 
 class Link(IntEnum):
@@ -27,18 +29,28 @@ class Outcomes:
     rows: Arrays
     y: np.ndarray
     offset: np.ndarray  # known, and added to the effects of each row
-    precision: np.ndarray
     centre: float = 0.0
     unit: float = 1.0
+    precision: np.ndarray | None = None  # of each value; if None, it is learnt from the residuals
 
-    def pull(self, effects: np.ndarray, y: np.ndarray, precision: np.ndarray) -> Pull:
-        if self.link == Link.IDENTITY:
-            return Pull(precision * (y - effects), precision)
-        inverse = np.exp(-effects.clip(-30, 30))
-        if self.link == Link.LOG:
-            return Pull(precision * (y * inverse - 1), precision)
-        rate = 1 / (1 + inverse)
-        return Pull(y - rate, rate * rate * inverse)
+    def arranged(self, order: np.ndarray, advised: np.ndarray) -> "Outcomes":
+        """In another order, and with more that is known added to each row."""
+        precision = None if self.precision is None else self.precision[order]
+        y, offset = (each[order].astype(np.float32) for each in (self.y, self.offset + advised))
+        return replace(self, rows={}, y=y, offset=offset, precision=precision)
+
+    def pull(self, effects: np.ndarray) -> Pull:
+        total = self.offset + effects
+        inverse = np.exp(-total.clip(-30, 30))
+        if self.link == Link.LOGIT:
+            rate = 1 / (1 + inverse)
+            return Pull(self.y - rate, rate * rate * inverse)
+        error = self.y * inverse - 1 if self.link == Link.LOG else self.y - total
+        precision = self.precision
+        if precision is None:
+            noise = max((error @ error + 1) / (len(error) + 1), _MIN_NOISE)
+            precision = np.full(len(error), 1 / noise, np.float32)
+        return Pull(precision * error, precision)
 
 
 def conversions(sample: Sample) -> Outcomes:
@@ -46,31 +58,33 @@ def conversions(sample: Sample) -> Outcomes:
     rows = sample.rows
     y, offset = rows["converted"], sample.distortion() + np.log(rows["arrived"])
     centre = float(logit((y.sum() + 0.5) / (y.sum() + np.exp(offset) @ ~y + 1)))
-    return Outcomes(Link.LOGIT, rows, y, offset + centre, np.ones(len(y)), centre)
+    return Outcomes(Link.LOGIT, rows, y, offset + centre, centre)
 
 
 def values(sample: Sample) -> Outcomes:
     """What each decision earned, conversion or not, in standard deviations."""
     rows = sample.rows
-    value, weight = rows["value"].astype(float), np.where(rows["converted"], 1.0, rows["arrived"])
+    value, weight = rows["value"].astype(float), np.where(rows["converted"], 1, rows["arrived"])
     unit = float(np.std(np.append(value, [0, 1])))
     centre = float(value @ weight / (weight.sum() + 1e-9) / unit)
     offset = np.full(len(value), centre)
-    return Outcomes(Link.IDENTITY, rows, value / unit, offset, weight, centre, unit)
+    return Outcomes(Link.IDENTITY, rows, value / unit, offset, centre, unit, weight)
 
 
 def order_values(sample: Sample) -> Outcomes:
-    """What each conversion was worth, relative to the mean, with a spread in proportion to it."""
+    """What each conversion was worth, relative to the usual size."""
     rows = {name: column[sample.rows["converted"]] for name, column in sample.rows.items()}
-    value = rows["value"].astype(float)
-    n = len(value)
-    if n > 2:
-        ranked, wild = np.sort(value), int(np.ceil(n * _WILD))
+    value = tame = rows["value"].astype(float)
+    if len(value) > 2:
+        ranked, wild = np.sort(value), int(np.ceil(len(value) * _WILD))
         tame = value.clip(ranked[wild], ranked[-1 - wild])
-    else:
+    if not tame.any():
         tame = value
-    unit = float(value.mean()) if n else 1.0
-    y = tame / tame.mean() if n and tame.mean() else np.ones(n)
-    variance = (((y - 1) ** 2).sum() + 1) / (n + 1)
-    precision = np.full(n, 1 / max(variance, 0.01))
-    return Outcomes(Link.LOG, rows, y, np.zeros(n), precision, 0.0, unit)
+    nothing = np.zeros(len(value))
+    if not tame.any():
+        return Outcomes(Link.LOG, rows, nothing + 1, nothing, unit=0.0 if len(value) else 1.0)
+    size = float(np.abs(tame).mean())
+    if -tame.clip(max=0).mean() > _LOSSES * size or value.mean() <= 0:
+        centre = float(tame.mean() / size)
+        return Outcomes(Link.IDENTITY, rows, tame / size, nothing + centre, centre, size)
+    return Outcomes(Link.LOG, rows, tame / tame.mean(), nothing, unit=float(value.mean()))

@@ -22,6 +22,7 @@ SPARSITY_CONVICTION = 2.0
 _EXPECTED = {Shape.WHOLE: 1.2, Shape.CURVE: 0.2, Shape.SPLIT: 0.4}
 CROSSES = 0.4
 COMBINATIONS = 0.7
+WORTH_DOUBT = 0.3  # each is that much less likely in the size of an order
 DRIFT = 0.2
 CHANGE_A_DAY = 0.01
 TASTE_CHANGE = 0.5  # as a share of that

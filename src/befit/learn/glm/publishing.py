@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from befit.learn.glm import outcomes
+from befit.learn.glm import outcomes, priors
 from befit.learn.glm.fitting import Fitted, Fitter, Recipe
 from befit.learn.glm.lanes import LANES
 from befit.learn.glm.sampling import sample
@@ -25,15 +25,15 @@ def fit(task: Task, lessons: Sequence[Lesson], memory: Arrays, selective: bool) 
     """`auto` models a value as a conversion times its worth, and `linear` models it directly."""
     direct = task.valued and not selective
     drawn, kept = sample(task, lessons, within("sample", memory), by_outcome=not direct)
-    models = {"main": (outcomes.values(drawn) if direct else outcomes.conversions(drawn), True)}
-    if task.valued and selective:
-        models["worth"] = outcomes.order_values(drawn), False
+    main = outcomes.values(drawn) if direct else outcomes.conversions(drawn)
     draws = min(-(-2 * len(task.variants.live) // LANES) * LANES, _MAX_DRAWS)
-    informed = drawn.rows["converted"].any() or "prior_mean" in task.advice
+    fitters = {"main": Fitter(task, main, Recipe(selective), draws)}
+    if task.valued and selective:
+        recipe = Recipe(selective, priors.WORTH_DOUBT)
+        fitters["worth"] = Fitter(task, outcomes.order_values(drawn), recipe, draws)
+    informed = bool(drawn.rows["converted"].any() or fitters["main"].advice)
     weights, remembered = {"informed": np.array(informed)}, _named("sample", kept)
-    for name, (outcome, main) in models.items():
-        recipe = Recipe(selective, tastes=main, advised=main and not direct)
-        fitter = Fitter(task, outcome, recipe, draws)
+    for name, fitter in fitters.items():
         fitted = fitter.fit(within(name, memory))
         weights |= _named(name, _published(fitter, fitted))
         remembered |= _named(name, fitter.remembered(fitted))
@@ -50,12 +50,9 @@ def within(prefix: str, arrays: Arrays) -> Arrays:
 
 
 def _published(fitter: Fitter, fitted: Fitted) -> Arrays:
-    words, outcome = fitter.layout.vocabulary, fitter.outcomes
-    spelt, first = (
-        [Columns(*(part[:0] for part in words.columns(Term(Shape.CONSTANT, SHARED))))],
-        {},
-    )
-    rows: list[tuple[np.ndarray, ...]] = []
+    words, outcome, advice = fitter.layout.vocabulary, fitter.outcomes, fitter.advice
+    spelt, rows = [advice.columns], [_advised(fitter)]
+    first: dict[Term, int] = {}
     # Each slot's columns come together, so that scoring can skip those of other components.
     for term in sorted(fitted.coefficients, key=lambda term: -term.slot):
         mean = fitted.coefficients[term]
@@ -70,7 +67,7 @@ def _published(fitter: Fitter, fitted: Fitted) -> Arrays:
         elif term.slot == SHARED:
             mean = mean + outcome.centre + _level(fitted)
         elif term.slot in fitter.layout.slots.mains:
-            mean = mean + fitter.prior_mean[members.max(axis=1, initial=ANY)]
+            mean = mean + advice.mean[members.max(axis=1, initial=ANY)]
         applies = members.repeat(len(columns), axis=0), np.tile(columns, len(members))
         rows.append((*applies, mean, fitted.deviations[term]))
     members, column, mean, deviations = (np.concatenate(each) for each in zip(*rows, strict=True))
@@ -82,6 +79,15 @@ def _published(fitter: Fitter, fitted: Fitted) -> Arrays:
         "link": np.array(outcome.link),
         "unit": np.array(outcome.unit),
     }
+
+
+def _advised(fitter: Fitter) -> tuple[np.ndarray, ...]:
+    """Advised tastes are coefficients without doubt. The campaign's own terms correct them."""
+    slots = fitter.layout.slots
+    members = np.vstack([slots[slot].members for slot in slots.mains])
+    weights = fitter.advice.weights[members.max(axis=1)]
+    group, column = np.nonzero(weights)
+    return members[group], column, weights[group, column], np.zeros((len(group), fitter.draws))
 
 
 def _level(fitted: Fitted) -> float:

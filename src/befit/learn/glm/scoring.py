@@ -1,7 +1,8 @@
 """Predictions and chances of winning from a published model."""
 
+from typing import Any
+
 import numpy as np
-from scipy.linalg import block_diag
 from scipy.special import expit
 
 from befit.learn.glm import priors
@@ -18,41 +19,42 @@ _INVERSE = {Link.LOGIT: expit, Link.IDENTITY: np.positive, Link.LOG: np.exp}
 class Effects:
     """One fitted outcome, arranged for the live variants.
 
-    Along the last axis of each array is the mean, and then each draw's deviation from it.
+    Variant v has `base[v]` and, for each of `parts[v]`, the columns times that row of `slopes`.
+    Along their last axis is the mean, and then each draw's deviation from it.
     """
 
-    def __init__(self, task: Task, weights: Arrays) -> None:
-        self.columns = Columns(weights["reads"], weights["tables"])
+    def __init__(self, task: Task, weights: Arrays, shared: bool = True) -> None:
+        """Without what all variants share, the effects still rank them."""
         self.link, self.unit = Link(int(weights["link"])), float(weights["unit"])
-        members, place, parts = weights["members"], weights["column"], task.variants.parts
+        members, column, parts = weights["members"], weights["column"], task.variants.parts
         values = np.column_stack([weights["mean"], weights["deviations"]])
-        constant, alternative = place == CONSTANT, members.max(axis=1)
+        constant, owner = column == CONSTANT, members.max(axis=1)
         self.base = matches(members[constant], parts).astype(np.float32) @ values[constant]
         for new in np.setdiff1d(parts, members).tolist():
             half = np.random.default_rng([task.seed, new]).standard_normal(values.shape[1] // 2)
             doubt = np.outer(half, [1, -1]).ravel() * priors.NEWCOMER**0.5
             self.base[(parts == new).any(axis=1), 1:] += doubt
 
-        self.shared = np.zeros((len(self.columns.reads), values.shape[1]), np.float32)
-        common = ~constant & (alternative == ANY)
-        self.shared[place[common]] = values[common]
-        own = ~constant & np.isin(alternative, parts)
-        self.tasted, row = np.unique(place[own], return_inverse=True)
-        liked, group = np.unique(alternative[own], return_inverse=True)
-        # One more alternative, all zeros, stands for those that nobody has a taste for.
-        self.tastes = np.zeros((len(self.tasted), len(liked) + 1, values.shape[1]), np.float32)
-        self.tastes[row, group] = values[own]
-        number = np.full(len(task.variants.roster), len(liked))
-        number[liked] = np.arange(len(liked))
-        self.parts = np.ascontiguousarray(number[parts][:, np.isin(parts, liked).any(axis=0)])
+        if shared:
+            parts = np.column_stack([parts, np.full(len(parts), ANY)])
+        sloped = ~constant & np.isin(owner, parts)
+        read, place = np.unique(column[sloped], return_inverse=True)
+        owners, row = np.unique(owner[sloped], return_inverse=True)
+        self.columns = Columns(weights["reads"][read], weights["tables"][read])
+        # One more row, all zeros, is for the alternatives that have no slopes.
+        self.slopes = np.zeros((len(owners) + 1, len(read), values.shape[1]), np.float32)
+        self.slopes[row, place] = values[sloped]
+        known = np.isin(parts, owners)
+        rows = np.where(known, np.searchsorted(owners, parts), len(owners))
+        self.parts = np.ascontiguousarray(rows[:, known.any(axis=0)])
 
     def outcomes(self, codes: np.ndarray, draws: bool) -> np.ndarray:
         """People x variants x the mean or else the draws."""
-        x, wanted = self.columns.of(codes), slice(None if draws else 1)
-        total = self.base[:, wanted] + (x @ self.shared[:, wanted])[:, None].astype(float)
-        tastes = np.tensordot(x[:, self.tasted], self.tastes[..., wanted], 1)
-        for part in self.parts.T:
-            total += tastes[:, part]
+        wanted = slice(None if draws else 1)
+        by_row = np.tensordot(self.columns.of(codes), self.slopes[..., wanted], (1, 1))
+        total = np.tile(self.base[:, wanted].astype(float), (len(codes), 1, 1))
+        for rows in self.parts.T:
+            total += by_row[:, rows]
         return self.unit * _INVERSE[self.link](total[..., :1] + total[..., 1:] if draws else total)
 
 
@@ -62,25 +64,8 @@ class GlmScorer:
         self._task, self._informed = task, bool(weights["informed"])
         main = Effects(task, within("main", weights))
         self._factors = [main] + [Effects(task, w) for w in [within("worth", weights)] if w]
-
-        def tempered(values: np.ndarray) -> np.ndarray:
-            return values[..., :1] + np.float32(temper) * values[..., 1:]
-
-        base, tastes = tempered(main.base), tempered(main.tastes)
-        columns = Columns(*(part[main.tasted] for part in main.columns))
-        money = None
-        if task.valued:
-            columns = Columns.join([columns, *(factor.columns for factor in self._factors)])
-            baseline = block_diag(*(factor.shared[:, :1] for factor in self._factors))
-            worth = np.ones_like(base) * np.float32(main.unit * task.variants.keep[:, None])
-            for factor in self._factors[1:]:
-                worth *= factor.unit * np.exp(tempered(factor.base))
-            money = baseline.astype(np.float32), worth, task.variants.cost.astype(np.float32)
-        tastes = np.ascontiguousarray(tastes.swapaxes(0, 1))
-        spans = [np.flatnonzero(own.any(axis=1)) for own in tastes]
-        used = np.array([(row[0], row[-1] + 1) if len(row) else (0, 0) for row in spans], np.uint32)
-        contenders = np.arange(len(base)) if task.valued else _contenders(base, main.parts)
-        self._tables = *columns, tastes, used, base, main.parts, contenders, money
+        ranking = self._factors if task.valued else [Effects(task, within("main", weights), False)]
+        self._tables = _arranged(task, ranking, np.float32(temper))
 
     def _outcomes(self, codes: np.ndarray, draws: bool) -> np.ndarray:
         gross = np.prod([factor.outcomes(codes, draws) for factor in self._factors], axis=0)
@@ -89,16 +74,46 @@ class GlmScorer:
     def expected(self, codes: np.ndarray) -> np.ndarray:
         return self._outcomes(codes, draws=False)[:, 0]
 
+    def draws(self, codes: np.ndarray) -> np.ndarray:
+        """People x posterior draws x variants."""
+        return self._outcomes(codes, draws=True)
+
     def spread(self, codes: np.ndarray) -> np.ndarray:
         pieces = np.array_split(
             codes, 1 + len(codes) * self._factors[0].base.size // _CELLS_AT_ONCE
         )
-        return np.vstack([self._outcomes(piece, draws=True).std(axis=1) for piece in pieces])
+        return np.vstack([self.draws(piece).std(axis=1) for piece in pieces])
 
     def wins(self, codes: np.ndarray, eligible: np.ndarray) -> np.ndarray:
         if not self._informed:
             return eligible / eligible.sum(axis=1, keepdims=True)
         return wins(codes, eligible, *self._tables)
+
+
+def _arranged(task: Task, factors: list[Effects], temper: np.float32) -> tuple[Any, ...]:
+    """The tables that `wins` takes."""
+
+    def tempered(values: np.ndarray) -> np.ndarray:
+        return values[..., :1] + temper * values[..., 1:]
+
+    # Every factor's rows and columns, one factor after the other.
+    ends = np.cumsum([(0, 0), *(factor.slopes.shape[:2] for factor in factors)], axis=0)
+    main, worth = factors[0], factors[-1]
+    base = tempered(main.base)
+    slopes = np.zeros((*ends[-1], base.shape[1]), np.float32)
+    for factor, start, end in zip(factors, ends, ends[1:], strict=False):
+        slopes[start[0] : end[0], start[1] : end[1]] = tempered(factor.slopes)
+    spans = [np.flatnonzero(row.any(axis=1)) for row in slopes]
+    used = np.array([(span[0], span[-1] + 1) if len(span) else (0, 0) for span in spans], np.uint32)
+    if task.valued:
+        unit = np.prod([factor.unit for factor in factors])
+        prices = np.column_stack([unit * task.variants.keep, task.variants.cost]).astype(np.float32)
+        second = tempered(worth.base), worth.parts + ends[-2, 0], worth.link == Link.LOG
+        contenders, money = np.arange(len(base)), (prices, len(factors) > 1, *second)
+    else:
+        contenders, money = _contenders(base, main.parts), None
+    columns = Columns.join([factor.columns for factor in factors])
+    return *columns, slopes, used, base, main.parts, contenders, money
 
 
 def _contenders(base: np.ndarray, parts: np.ndarray) -> np.ndarray:

@@ -26,7 +26,7 @@ _DRIFT_STEPS = 4
 
 class Shape(IntEnum):
     CONSTANT = 0
-    WHOLE = 1  # a number's normal score, or each label of a category
+    WHOLE = 1  # a number's normal score and its absence, or each label of a category
     CURVE = 2  # a number's bends
     SPLIT = 3  # above a cut, or one label
     BOTH = 4  # two splits hold
@@ -216,7 +216,9 @@ class Vocabulary:
             values = 1.4 / waves * np.cos(np.pi * waves * rank)
         else:
             values = 0.6 * ndtri(rank)[None]
-        return (values - (values @ present)[:, None]) * (self.codes > 0)
+        values = (values - (values @ present)[:, None]) * (self.codes > 0)
+        missing = self.shares[feature][0]
+        return values if bends or not missing else np.vstack([values, (self.codes == 0) - missing])
 
     def _labelled(self, feature: int) -> np.ndarray:
         """One-hot. A label that was never seen stands for the average person."""

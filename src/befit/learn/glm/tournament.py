@@ -8,7 +8,9 @@ from numba import njit
 from befit.learn.glm.lanes import LANES, count_equal, each, load, store, where_greater
 from befit.learn.glm.terms import column
 
-Money = tuple[np.ndarray, np.ndarray, np.ndarray]
+Money = tuple[np.ndarray, bool, np.ndarray, np.ndarray, bool]
+"""Each variant's unit and cost; whether the score is the log-odds of a conversion, rather than the
+value itself; and a conversion's worth: its `base`, its `parts`, and whether it is a logarithm."""
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
@@ -17,51 +19,42 @@ def wins(
     eligible: np.ndarray,
     reads: np.ndarray,
     tables: np.ndarray,
-    tastes: np.ndarray,
+    slopes: np.ndarray,
     used: np.ndarray,
     base: np.ndarray,
     parts: np.ndarray,
     contenders: np.ndarray,
     money: Money | None,
 ) -> np.ndarray:
-    """Variant v scores `base[v]`, and for each of its `parts` the columns times their `tastes`.
+    """Variant v scores `base[v]` and, for each of its `parts`, the columns times their `slopes`.
 
-    `tastes` is alternatives x columns x draws, and `used` has the range of columns of each
-    alternative. Only `contenders` can win when everything is eligible. For a valued goal, `money`
-    has the coefficients of the remaining columns (for the score and, if that is log-odds, for the
-    logarithm of the worth), each variant's worth in each draw, and its cost.
+    `used` has the range of columns of each row of `slopes`. Only `contenders` can win when
+    everything is eligible.
     """
-    shares, (variants, draws), tasted = np.zeros(eligible.shape), base.shape, tastes.shape[1]
-    x, liking = np.empty(len(reads), np.float32), np.empty(len(tastes) * LANES, np.float32)
+    shares, (variants, draws) = np.zeros(eligible.shape), base.shape
+    x, liking = np.empty(len(reads), np.float32), np.empty(len(slopes) * LANES, np.float32)
     running = np.empty(variants, np.uint32)
     for i in range(len(codes)):
         for j in range(len(x)):
             x[j] = column(codes, i, reads, tables, j)
-        level, spending = np.float32(0), np.float32(0)
-        if money is not None:
-            baseline, worth, cost = money
-            for j in range(len(baseline)):
-                level += x[tasted + j] * baseline[j, 0]
-                spending += x[tasted + j] * baseline[j, -1]
-            spending = np.exp(spending) if baseline.shape[1] > 1 else np.float32(1)
         runners = _field(eligible, i, contenders, running)
         for deck in range(0, draws, LANES):
-            for a in range(len(tastes)):
+            for a in range(len(slopes)):
                 total = each(0)
                 for j in range(used[a, 0], used[a, 1]):
-                    total = total + each(x[j]) * load(tastes, (a * tasted + j) * draws + deck)
+                    total = total + each(x[j]) * load(slopes, (a * len(x) + j) * draws + deck)
                 store(liking, a * LANES, total)
             best, winner = each(-np.inf), each(running[0])
             for place in range(runners):
                 v = running[place]
-                score = load(base, v * draws + deck)
-                for c in range(parts.shape[1]):
-                    score = score + load(liking, parts[v, c] * LANES)
+                score = _total(base, parts, liking, v, deck)
                 if money is not None:
-                    score = score + each(level)
-                    if baseline.shape[1] > 1:
-                        score = _logistic(score) * each(spending)
-                    score = score * load(worth, v * draws + deck) - each(cost[v])
+                    prices, converts, worth_base, worth_parts, logarithmic = money
+                    if converts:
+                        worth = _total(worth_base, worth_parts, liking, v, deck)
+                        worth = _exp(worth) if logarithmic else worth
+                        score = worth / (each(1) + _exp(each(0) - score))
+                    score = score * each(prices[v, 0]) - each(prices[v, 1])
                 winner = where_greater(score, best, each(v), winner)
                 best = where_greater(score, best, score, best)
             for place in range(runners):
@@ -87,10 +80,18 @@ def _field(eligible: np.ndarray, i: int, contenders: np.ndarray, running: np.nda
 
 
 @njit(cache=True, nogil=True, inline="always")
-def _logistic(odds: Any) -> Any:
-    """With the exponential as a 256th power, since the library's has no vector form."""
-    one, small = each(1), odds * each(1 / 256)
-    power = one - small + each(0.5) * small * small
+def _total(base: np.ndarray, parts: np.ndarray, liking: np.ndarray, v: int, deck: int) -> Any:
+    total = load(base, v * base.shape[1] + deck)
+    for c in range(parts.shape[1]):
+        total = total + load(liking, parts[v, c] * LANES)
+    return total
+
+
+@njit(cache=True, nogil=True, inline="always")
+def _exp(exponent: Any) -> Any:
+    """As a 256th power, since the library's has no vector form."""
+    small = exponent * each(1 / 256)
+    power = each(1) + small + each(0.5) * small * small
     for _ in range(8):
         power = power * power
-    return one / (one + power)
+    return power
