@@ -1,0 +1,62 @@
+"""Who may sign in to the console."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from befit.cli.shared import Json, app, open_engine, show
+
+group = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
+app.add_typer(group, name="users", help="Manage who may sign in to the console.")
+
+Name = Annotated[str, typer.Argument(help="Such as an e-mail address.")]
+
+
+def _password() -> str:
+    """Never an argument, which other users of the machine could read."""
+    if not sys.stdin.isatty():
+        return sys.stdin.readline().rstrip("\r\n")
+    return typer.prompt("Password", hide_input=True, confirmation_prompt=True, err=True)
+
+
+@group.command()
+def add(
+    context: typer.Context,
+    name: Name,
+    read_only: Annotated[bool, typer.Option("--read-only", help="Sees, but never edits.")] = False,
+) -> None:
+    """Add a user. The password is asked for, or read from standard input."""
+    from befit.server.console import users
+
+    role = users.READER if read_only else users.ADMIN
+    added = users.add(open_engine(context, create=True).db, name, role, _password())
+    print(f"{added} can sign in ({role}).")
+
+
+@group.command()
+def password(context: typer.Context, name: Name) -> None:
+    """Set a user's password, and sign them out everywhere."""
+    from befit.server.console import users
+
+    db = open_engine(context).db
+    users.set_password(db, users.find(db, name).name, _password())
+    print("The password is changed.")
+
+
+@group.command("list")
+def list_users(context: typer.Context, as_json: Json = False) -> None:
+    """List the users."""
+    from befit.server.console import users
+
+    found = users.every(open_engine(context).db)
+    show(found, as_json, "\n".join(f"{u.name}: {u.role}" for u in found) or "No users yet.")
+
+
+@group.command()
+def remove(context: typer.Context, name: Name) -> None:
+    """Remove a user, and sign them out everywhere."""
+    from befit.server.console import users
+
+    users.remove(open_engine(context).db, name)
+    print(f"{name} is removed.")

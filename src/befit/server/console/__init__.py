@@ -1,0 +1,1 @@
+"""The browser console. Its pages parse forms, call the engine and present."""
