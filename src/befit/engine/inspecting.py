@@ -4,8 +4,8 @@ from typing import Any
 
 import polars as pl
 
-from befit.campaigns import explaining
 from befit.campaigns.applying import store_image
+from befit.campaigns.recent import recent_decisions
 from befit.engine.base import CampaignBase, EngineBase
 from befit.errors import NotFoundError
 from befit.store import decisions, events, specs
@@ -48,8 +48,4 @@ class CampaignInspection(CampaignBase):
 
     def recent_decisions(self, limit: int = 50) -> pl.DataFrame:
         """Newest first."""
-        return explaining.recent(self.live, max(1, limit))
-
-    def explain(self, person: str, decision: str | None = None) -> explaining.Explanation:
-        """Why a person got their variant, in their latest decision or the one with this id."""
-        return explaining.explain(self.live, person, decision)
+        return recent_decisions(self.live, max(1, limit))

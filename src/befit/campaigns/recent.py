@@ -1,0 +1,27 @@
+"""A campaign's latest decisions, from as few chunks as hold them."""
+
+import polars as pl
+
+from befit.campaigns.live import Live
+from befit.policy.choosing import GROUPS
+from befit.policy.draws import decision_ids
+from befit.store import log
+
+
+def recent_decisions(live: Live, limit: int) -> pl.DataFrame:
+    log.compact(live.db, live.row)
+    rows = pl.DataFrame(schema=log.DECISIONS)
+    for chunk in sorted(log.chunks(live.db, live.id), key=lambda c: c.last_at, reverse=True):
+        if rows.height >= limit and chunk.last_at <= rows["at"][-1]:
+            break
+        more = log.read_decisions(live.db, chunk).drop_nulls("person")
+        rows = pl.concat([rows, more]).sort("at", descending=True, maintain_order=True).head(limit)
+    return rows.select(
+        decision_ids(live.db.seed, live.name, rows),
+        "person",
+        pl.col("at").cast(pl.Datetime("us", "UTC")),
+        *("send", "variant", "probability"),
+        pl.col("group").replace_strict(dict(enumerate(GROUPS)), return_dtype=pl.String),
+        "explore",
+        model_version="model",
+    )
