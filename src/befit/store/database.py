@@ -7,7 +7,7 @@ import threading
 import time
 import weakref
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from datetime import datetime
 from typing import Any
@@ -26,7 +26,19 @@ class _Session:
     def __init__(self, connection: Any) -> None:
         self.connection = connection
         self.depth = 0
+        self.locks: set[str | None] = set()  # held until the transaction ends
+        self.changes = 0  # counts the statements that may have written
+        self.hasty = False  # inner writes take no savepoint
+        self.spoilt = False  # and one of them would have needed it
         self.close = weakref.finalize(self, connection.close)
+
+    def replace(self, connection: Any) -> None:
+        self.close()
+        self.connection, self.close = connection, weakref.finalize(self, connection.close)
+
+
+class _SpoiltError(Exception):
+    """A call in a group failed after it had written."""
 
 
 class Database(ABC):
@@ -36,7 +48,9 @@ class Database(ABC):
     url: str  # for SQLAlchemy
     where: str  # for `connect`, in another process
     patience = 60.0  # seconds to wait for another writer; read when a thread connects
+    writers = 1  # how many transactions can usefully write at once
     _outages: tuple[type[Exception], ...]
+    _begin_snapshot = "BEGIN"
     _one_writer: Any = nullcontext
 
     def __init__(self, clock: Callable[[], datetime] | None) -> None:
@@ -88,6 +102,14 @@ class Database(ABC):
     def scrub(self) -> None:
         """Outside `write`: drops what deleted rows left behind in the files."""
 
+    @abstractmethod
+    def scan(self, table: str, columns: Sequence[str]) -> Iterator[Row]:
+        """Inside `snapshot`: every row, in flat memory."""
+
+    @abstractmethod
+    def fill(self, table: str, columns: Sequence[str], rows: Iterable[Row]) -> int:
+        """Inside `write`: loads an empty table, ids included. Returns how many rows."""
+
     def _session(self) -> _Session:
         session: _Session | None = getattr(self._local, "session", None)
         if session is None:
@@ -109,6 +131,13 @@ class Database(ABC):
             self._disconnect()
         return UnavailableError(f"The database cannot be used: {error}")
 
+    @contextmanager
+    def _reporting_outages(self) -> Iterator[None]:
+        try:
+            yield
+        except self._outages as error:
+            raise self._outage(error) from error
+
     def _disconnect(self) -> None:
         """The next call connects afresh."""
         self._session().close()
@@ -116,10 +145,15 @@ class Database(ABC):
 
     def run(self, sql: str, *parameters: Any) -> Any:
         """Executes one statement and returns its cursor."""
+        session = self._session()
+        session.changes += sql[:6] != "SELECT"
         try:
-            return self._session().connection.execute(self._dialect(sql), parameters)
-        except self._outages as error:
-            raise self._outage(error) from error
+            return session.connection.execute(self._dialect(sql), parameters)
+        except Exception as error:
+            session.spoilt = True
+            if isinstance(error, self._outages):
+                raise self._outage(error) from error
+            raise
 
     def rows(self, sql: str, *parameters: Any) -> list[Row]:
         rows: list[Row] = self.run(sql, *parameters).fetchall()
@@ -140,16 +174,38 @@ class Database(ABC):
         return pl.concat(frames, rechunk=True) if frames else pl.DataFrame(schema=schema)
 
     @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        """The reads inside it see one moment, and hold up no writer."""
+        session = self._session()
+        session.depth += 1
+        try:
+            self.run(self._begin_snapshot)
+            yield
+        finally:
+            self._undo(inner=False)
+            session.depth -= 1
+
+    @contextmanager
     def write(self, lock: str | None = None) -> Iterator[None]:
         """All or nothing, and on disk when the outermost one ends. An inner one can fail alone."""
         session = self._session()
         inner = session.depth > 0
+        if session.hasty:
+            before = session.changes
+            try:
+                self.lock(lock)
+                yield
+            except BaseException:
+                session.spoilt |= session.changes != before
+                raise
+            return
         with nullcontext() if inner else self._one_writer():
             session.depth += 1
             try:
                 if inner:
                     self.run("SAVEPOINT part")
                 else:
+                    session.locks.clear()
                     self._begin()
                 self.lock(lock)
                 yield
@@ -160,7 +216,46 @@ class Database(ABC):
             finally:
                 session.depth -= 1
 
+    def together(self, calls: Sequence[Callable[[], Any]], locks: Iterable[str]) -> list[Any]:
+        """Runs the calls in one write, and gives each one's result or, if it failed, its exception.
+
+        A savepoint costs as much as a small write, so the first attempt takes none, and the calls
+        run again only if one of them failed half way.
+        """
+        ordered = sorted(locks)  # so that two groups cannot wait for each other
+        try:
+            return self._together(calls, ordered, hasty=True)
+        except _SpoiltError:
+            return self._together(calls, ordered, hasty=False)
+
+    def _together(
+        self, calls: Sequence[Callable[[], Any]], locks: list[str], hasty: bool
+    ) -> list[Any]:
+        results: list[Any] = []
+        with self.write():
+            for name in locks:
+                self.lock(name)
+            session = self._session()
+            session.hasty, session.spoilt = hasty, False
+            try:
+                for call in calls:
+                    before = session.changes
+                    try:
+                        with nullcontext() if hasty else self.write():
+                            results.append(call())
+                    except UnavailableError:
+                        raise
+                    except Exception as error:
+                        results.append(error)
+                        session.spoilt |= session.changes != before
+                    if hasty and session.spoilt:
+                        raise _SpoiltError
+            finally:
+                session.hasty = False
+        return results
+
     def _undo(self, inner: bool) -> None:
+        self._session().locks.clear()
         if inner:
             # If this fails the whole transaction is gone, and the outer write must not go on.
             self.run("ROLLBACK TO SAVEPOINT part")

@@ -1,6 +1,6 @@
 """PostgreSQL, with advisory locks for what SQLite's single writer gives for free."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from functools import lru_cache
 from typing import Any
@@ -8,14 +8,27 @@ from typing import Any
 import polars as pl
 import psycopg
 
-from befit.errors import BefitError
+from befit.errors import BefitError, UnavailableError
 from befit.store.database import EVERYTHING, Database, Row
 
 _KEY = "hashtextextended(current_schema() || '/befit/' || ?, 0)"
+# Unless the URL says otherwise. Without them, a server that vanishes holds a caller for minutes.
+_TIMEOUTS = {
+    "connect_timeout": 3,
+    "keepalives_idle": 5,
+    "keepalives_interval": 2,
+    "keepalives_count": 3,
+}
 
 
 class Postgres(Database):
-    _outages = (psycopg.OperationalError, psycopg.InterfaceError)
+    writers = 4
+    _begin_snapshot = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+    _outages = (
+        psycopg.OperationalError,
+        psycopg.InterfaceError,
+        psycopg.errors.ReadOnlySqlTransaction,  # a primary that has become a standby
+    )
 
     def __init__(self, url: str, clock: Callable[[], datetime] | None) -> None:
         super().__init__(clock)
@@ -24,7 +37,8 @@ class Postgres(Database):
 
     def _connect(self) -> psycopg.Connection[Row]:
         try:
-            connection = psycopg.connect(self.where, autocommit=True, connect_timeout=3)
+            options = _TIMEOUTS | psycopg.conninfo.conninfo_to_dict(self.where)
+            connection = psycopg.connect(autocommit=True, **options)  # type: ignore[arg-type]
         except psycopg.ProgrammingError:  # its message would repeat the password
             raise BefitError("The URL should read postgresql://user:password@host/name.") from None
         connection.execute(
@@ -43,11 +57,28 @@ class Postgres(Database):
     def _begin(self) -> None:
         self.run("BEGIN")
 
+    def run(self, sql: str, *parameters: Any) -> Any:
+        """A connection that the server dropped while it was idle is replaced unnoticed."""
+        session = self._session()
+        try:
+            return super().run(sql, *parameters)
+        except UnavailableError:
+            starts = sql == "BEGIN" and session.depth == 1
+            if not (starts or (sql[:6] == "SELECT" and not session.depth)):
+                raise
+            if starts:
+                with self._reporting_outages():
+                    session.replace(self._connect())
+            return super().run(sql, *parameters)
+
     def lock(self, name: str | None) -> None:
-        if name != EVERYTHING:
+        held = self._session().locks
+        if name != EVERYTHING and None not in held:
             self.run(f"SELECT pg_advisory_xact_lock_shared({_KEY})", EVERYTHING)
-        if name:
+            held.add(None)
+        if name and name not in held:
             self.run(f"SELECT pg_advisory_xact_lock({_KEY})", name)
+            held.add(name)
 
     def many(self, values: pl.Series | Sequence[Any]) -> list[Any]:
         return values.to_list() if isinstance(values, pl.Series) else list(values)
@@ -76,12 +107,27 @@ class Postgres(Database):
     def _copy(self, table: str, rows: pl.DataFrame) -> None:
         hexed = [("\\x" + c.bin.encode("hex")).alias(c.name) for c in rows if c.dtype == pl.Binary]
         sql = f"COPY {table} ({', '.join(rows.columns)}) FROM STDIN (FORMAT csv)"
-        try:
-            with self.connection().cursor().copy(sql) as copy:
-                for block in rows.with_columns(hexed).iter_slices(50_000):
-                    copy.write(block.write_csv(include_header=False, quote_style="non_numeric"))
-        except self._outages as error:
-            raise self._outage(error) from error
+        self._session().changes += 1
+        with self._reporting_outages(), self.connection().cursor().copy(sql) as copy:
+            for block in rows.with_columns(hexed).iter_slices(50_000):
+                copy.write(block.write_csv(include_header=False, quote_style="non_numeric"))
+
+    def scan(self, table: str, columns: Sequence[str]) -> Iterator[Row]:
+        with self._reporting_outages(), self.connection().cursor("scan", binary=True) as cursor:
+            cursor.execute(f"SELECT {', '.join(columns)} FROM {table}")
+            size = 1
+            while rows := cursor.fetchmany(size):
+                yield from rows
+                size = 16 if any(isinstance(cell, bytes) for cell in rows[0]) else 5_000
+
+    def fill(self, table: str, columns: Sequence[str], rows: Iterable[Row]) -> int:
+        sql, cursor = f"COPY {table} ({', '.join(columns)}) FROM STDIN", self.connection().cursor()
+        with self._reporting_outages(), cursor.copy(sql) as copy:
+            for row in rows:
+                copy.write_row(row)
+        if "id" in columns and (ids := self.value("SELECT pg_get_serial_sequence(?, 'id')", table)):
+            self.run(f"SELECT setval(?, max(id)) FROM {table}", ids)
+        return int(cursor.rowcount)
 
     def columns(self) -> list[Row]:
         return self.rows(

@@ -2,7 +2,8 @@
 
 import sqlite3
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from functools import lru_cache
@@ -17,6 +18,10 @@ from befit.store.database import Database, Row
 
 _ROWS_PER_STATEMENT = 200
 _ROWS_AT_ONCE = 25_000
+# In seconds. SQLite keeps no queue of writers, so processes take turns by these rules.
+_POLL = 0.0005
+_LONG_WRITE = 0.01
+_LONGEST_REST = 0.25
 
 
 class Sqlite(Database):
@@ -30,6 +35,8 @@ class Sqlite(Database):
         self.where = str(self.path)
         self.url = "sqlite://"
         self._writer = threading.Lock()
+        self._began = self._rest_until = 0.0
+        self._had_to_wait = False
 
     def _connect(self) -> sqlite3.Connection:
         connection = sqlite3.connect(
@@ -58,12 +65,34 @@ class Sqlite(Database):
         if not self._writer.acquire(timeout=self.patience):
             raise UnavailableError("The database is busy with another write.")
         try:
+            if (rest := self._rest_until - time.monotonic()) > 0:
+                time.sleep(rest)
+            self._began = time.monotonic()
             yield
         finally:
+            # After a long write, leave a gap for other processes; one as long, if there are any.
+            now = time.monotonic()
+            if (took := now - self._began) > _LONG_WRITE:
+                self._rest_until = now + (
+                    min(took, _LONGEST_REST) if self._had_to_wait else 3 * _POLL
+                )
             self._writer.release()
 
     def _begin(self) -> None:
-        self.run("BEGIN IMMEDIATE")
+        """Asks far more often than SQLite would, so that it finds the gaps."""
+        connection, asked = self.connection(), time.monotonic()
+        self._had_to_wait = False
+        with self._reporting_outages():
+            connection.execute("PRAGMA busy_timeout = 0")
+            try:
+                while not _try_to_begin(connection):
+                    if (waited := time.monotonic() - asked) > self.patience:
+                        raise UnavailableError("The database is busy with another write.")
+                    self._had_to_wait = True
+                    time.sleep(_POLL if waited < 1 else 2 * _POLL)
+            finally:
+                connection.execute(f"PRAGMA busy_timeout = {int(self.patience * 1000)}")
+        self._began = time.monotonic()
 
     def lock(self, name: str | None) -> None:
         """SQLite has one writer anyway."""
@@ -91,6 +120,15 @@ class Sqlite(Database):
                 added += self.run(sql, *shared, *some).rowcount
         return added
 
+    def scan(self, table: str, columns: Sequence[str]) -> Iterator[Row]:
+        with self._reporting_outages():
+            yield from self.run(f"SELECT {', '.join(columns)} FROM {table}")
+
+    def fill(self, table: str, columns: Sequence[str], rows: Iterable[Row]) -> int:
+        sql = f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({','.join('?' * len(columns))})"
+        with self._reporting_outages():
+            return int(self.connection().executemany(sql, rows).rowcount)
+
     def columns(self) -> list[Row]:
         return self.rows(
             "SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c "
@@ -106,6 +144,15 @@ class Sqlite(Database):
                     "The rows are deleted, but a long read in another process keeps a copy in the "
                     "write-ahead log. Do this again when that has finished."
                 )
+
+
+def _try_to_begin(connection: sqlite3.Connection) -> bool:
+    try:
+        connection.execute("BEGIN IMMEDIATE")
+    except sqlite3.OperationalError as error:
+        if not error.sqlite_errorname.startswith("SQLITE_BUSY"):
+            raise
+    return connection.in_transaction
 
 
 @lru_cache(maxsize=256)

@@ -4,16 +4,7 @@ from befit.store.migrations.first import INT, TEXT, table
 
 
 def create() -> None:
-    # `scopes` and `origins` are lists with spaces between.
-    table(
-        "api_keys",
-        "name",
-        name=TEXT,
-        digest=TEXT,
-        scopes=TEXT,
-        origins=TEXT,
-        created_at=INT,
-    )
+    table("api_keys", "name", name=TEXT, digest=TEXT, rights=TEXT, created_at=INT)
     table(
         "leases",
         "job",
@@ -21,7 +12,7 @@ def create() -> None:
         holder=TEXT,
         held_until=INT,
         started_at=INT,
-        finished_at=INT,
+        succeeded_at=INT,
         failure=TEXT,
-        optional="holder started_at finished_at failure",
+        optional="holder succeeded_at failure",
     )

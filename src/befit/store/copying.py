@@ -1,0 +1,58 @@
+"""Copies a whole database as it was at one moment, while others go on writing to it."""
+
+import os
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from befit.errors import BefitError
+from befit.store import connect
+from befit.store.database import EVERYTHING, Database
+
+_NOT_COPIED = {"befit_version", "leases"}
+
+
+def _tables(db: Database) -> dict[str, list[str]]:
+    tables: dict[str, list[str]] = {}
+    for table, column in db.columns():
+        if table not in _NOT_COPIED:
+            tables.setdefault(table, []).append(column)
+    return tables
+
+
+def copy(source: Database, where: str) -> int:
+    """Into an empty database of either kind: all of it or nothing. Returns how many rows."""
+    target = connect(where)
+    try:
+        if target.where == source.where:
+            raise BefitError("A database cannot be copied onto itself.")
+        with target.write(EVERYTHING), source.snapshot():
+            tables = _tables(target)
+            for table in sorted(tables.keys() - {"befit"}):
+                if target.row(f"SELECT 1 FROM {table} LIMIT 1"):
+                    raise BefitError(
+                        f"The target already holds data ({table}). Copy into an empty database."
+                    )
+            target.run("DELETE FROM befit")  # the seed goes along, or people would change groups
+            return sum(target.fill(t, names, source.scan(t, names)) for t, names in tables.items())
+    finally:
+        target.close()
+
+
+def back_up(source: Database, path: Path) -> None:
+    """To a SQLite file, which appears only once it is whole and on disk."""
+    if path.exists() or not path.absolute().parent.is_dir():
+        raise BefitError(f"A backup needs a new file in a folder that exists; got {path}.")
+    with TemporaryDirectory(prefix=".befit-", dir=path.absolute().parent) as folder:
+        partial = Path(folder, "backup.db")
+        partial.touch(0o600)
+        if source.url.startswith("sqlite"):
+            source.run("VACUUM INTO ?", str(partial))
+            with closing(sqlite3.connect(partial)) as saved:
+                saved.execute("PRAGMA journal_mode = WAL")  # which VACUUM does not carry over
+        else:
+            copy(source, str(partial))
+        with partial.open("rb+") as file:
+            os.fsync(file.fileno())
+        partial.rename(path)
