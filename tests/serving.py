@@ -6,9 +6,15 @@ with serving(engine) as api:
     api.get("/healthz", headers=NO_KEY)
 """
 
+import json
+import signal
+import subprocess
+import sys
+import time
 import uuid
 from contextlib import contextmanager
 
+import httpx
 from fastapi.testclient import TestClient
 
 from befit.server import keys
@@ -29,7 +35,9 @@ class Api(TestClient):
         return {"Authorization": f"Bearer {keys.create(self.engine.db, uuid.uuid4().hex, scopes)}"}
 
     def browser_key(self):
-        secret = keys.create(self.engine.db, uuid.uuid4().hex, ["decide", "track"], [SITE])
+        """For the campaigns that there are by now."""
+        names = [campaign.name for campaign in self.engine.campaigns()] or ["c"]
+        secret = keys.create(self.engine.db, uuid.uuid4().hex, ["decide", "track"], [SITE], names)
         return {"Authorization": f"Bearer {secret}", "Origin": SITE}
 
 
@@ -38,3 +46,46 @@ def serving(engine, **settings):
     """In this process, on the engine's clock, without the regular jobs."""
     with Api(engine, **settings) as api:
         yield api
+
+
+def eventually(check, seconds=60):
+    """What `check` returns, once that is true."""
+    deadline = time.monotonic() + seconds
+    while not (found := check()):
+        assert time.monotonic() < deadline, "It never happened."
+        time.sleep(0.05)
+    return found
+
+
+class Served:
+    """`befit serve` in a process of its own, on a free port, with `api` as an admin's client."""
+
+    def __init__(self, engine, folder, *options):
+        self.key = keys.create(engine.db, uuid.uuid4().hex, ["admin"])
+        self.log = folder / f"{uuid.uuid4().hex}.log"
+        self._command = [sys.executable, "-m", "befit", "--db", engine.db.where, "serve", *options]
+
+    def start(self):
+        with self.log.open("w") as log:
+            self.process = subprocess.Popen([*self._command, "--port", "0"], stderr=log)
+        eventually(lambda: self.process.poll() is not None or self.logged("serving"))
+        assert self.process.poll() is None, self.log.read_text()
+        self.url = self.logged("serving")[0]["url"]
+        headers = {"Authorization": f"Bearer {self.key}"}
+        self.api = httpx.Client(base_url=self.url, headers=headers, timeout=90, trust_env=False)
+        self.api.get("/readyz").raise_for_status()
+        return self
+
+    def logged(self, message):
+        lines = [line for line in self.log.read_text().split("\n")[:-1] if line.startswith("{")]
+        return [line for line in map(json.loads, lines) if line["message"] == message]
+
+    def stop(self, how=signal.SIGTERM):
+        self.process.send_signal(how)
+        self.api.close()
+        return self.process.wait(60)
+
+    __enter__ = start
+
+    def __exit__(self, *_):
+        self.stop()

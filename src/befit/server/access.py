@@ -3,14 +3,17 @@
 import asyncio
 import base64
 import binascii
+import threading
 
 from starlette.types import Scope
 
+from befit.errors import UnavailableError
 from befit.server import keys
 from befit.server.keys import Key
 from befit.server.limits import Rate
 from befit.server.problems import refusal
 from befit.server.settings import Settings
+from befit.server.writer import PATIENCE
 from befit.store import Database
 
 
@@ -39,19 +42,29 @@ class Doorkeeper:
         self._rate = Rate(settings.rate, max(1, settings.rate))
         self._browser_rate = Rate(settings.browser_rate, max(1, 4 * settings.browser_rate))
         self._reloading: asyncio.Future[None] | None = None
+        self._one_reload = threading.Lock()
 
     def reload(self) -> None:
-        self._keys = keys.by_digest(self._db)
-        self.origins = {site.encode() for key in self._keys.values() for site in key.origins}
+        with self._one_reload:
+            self._keys = keys.by_digest(self._db)
+            self.origins = {site.encode() for key in self._keys.values() for site in key.origins}
 
     async def catch_up(self) -> None:
         """For a key that was made a moment ago. However many wait, there is one query."""
         if self._reloading is None or self._reloading.done():
             self._reloading = asyncio.ensure_future(asyncio.to_thread(self.reload))
-        await asyncio.shield(self._reloading)
+        try:
+            await asyncio.wait_for(asyncio.shield(self._reloading), PATIENCE)
+        except TimeoutError:
+            raise UnavailableError("The keys cannot be read.") from None
 
     async def admit(
-        self, secret: str | None, needed: str, request: Scope, headers: dict[bytes, bytes]
+        self,
+        secret: str | None,
+        needed: str,
+        public: bool,
+        request: Scope,
+        headers: dict[bytes, bytes],
     ) -> Key:
         if secret is None:
             raise refusal(401, "This route needs a key: send `Authorization: Bearer KEY`.")
@@ -62,10 +75,17 @@ class Doorkeeper:
             raise refusal(401, "This key is unknown or revoked. `befit keys create` makes one.")
         if not key.allows(needed):
             raise refusal(403, f"This route needs a key with the scope '{needed}'.")
-        if not key.is_public:
-            self._rate.take(hashed)
-        elif headers.get(b"origin", b"").decode("latin-1") in key.origins:
+        origin = headers.get(b"origin", b"").decode("latin-1")
+        if key.is_public:
+            if not public:
+                raise refusal(403, "This route needs a secret key, and this one is for browsers.")
+            if origin not in key.origins:
+                raise refusal(403, "This key is for browsers, and works only from its origins.")
             self._browser_rate.take((request.get("client") or ("",))[0])
+        elif origin:  # which also stops a page from using a key that the browser remembers
+            raise refusal(
+                403, "A secret key does not work from a web page. Make one with --origin."
+            )
         else:
-            raise refusal(403, "This key is for browsers, and works only from its listed origins.")
+            self._rate.take(hashed)
         return key

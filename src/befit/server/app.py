@@ -1,15 +1,31 @@
-"""Puts the server together."""
+"""Puts the server together, and runs it."""
 
+import gc
+import logging
+import signal
+import socket
+import sys
+from functools import cache
 from importlib import import_module
 from pkgutil import iter_modules
 
-from fastapi import APIRouter, FastAPI
+import uvicorn
+from fastapi import APIRouter, FastAPI, Request, Response
 
 from befit.engine import Engine
-from befit.server import problems, routes
-from befit.server.api import GuardedRoute
+from befit.errors import BefitError
+from befit.server import keys, logs, problems, routes
+from befit.server.front import Front
+from befit.server.guard import GuardedRoute
 from befit.server.node import Node
+from befit.server.reference import describe
+from befit.server.routes import deciding, events
 from befit.server.settings import Settings
+
+_PATIENCE = 10.0  # seconds for which any other write waits for the database
+_DRAINING = 15  # seconds for which requests may go on after the server was told to stop
+
+_log = logging.getLogger("befit.server")
 
 
 def routers() -> list[APIRouter]:
@@ -21,11 +37,58 @@ def routers() -> list[APIRouter]:
     return list(found.values())
 
 
-def create_app(engine: Engine, settings: Settings | None = None) -> FastAPI:
-    app = FastAPI(title="befit", openapi_url=None)
-    app.state.node = Node(engine, settings or Settings())
-    for kind in problems.EXPECTED:
-        app.add_exception_handler(kind, lambda _, error: problems.problem(error))
-    for router in routers():
+def create_app(engine: Engine, settings: Settings | None = None) -> Front:
+    """An ASGI application. It needs its lifespan to be run."""
+    node = Node(engine, settings or Settings())
+    app = FastAPI(openapi_url=None, lifespan=lambda _: node.running(), redirect_slashes=False)
+    for kind in (*problems.EXPECTED, Exception):
+        app.add_exception_handler(kind, _as_problem)
+    found = routers()
+    for router in found:
         app.include_router(router)
-    return app
+    every = [
+        route for router in found for route in router.routes if isinstance(route, GuardedRoute)
+    ]
+    app.state.node, app.state.describe = node, cache(lambda: describe(every))
+    hottest = deciding.decide, events.track
+    return Front(app, node, [route for route in every if route.endpoint in hottest])
+
+
+async def _as_problem(_: Request, error: Exception) -> Response:
+    return problems.problem(error)
+
+
+def serve(engine: Engine, host: str, port: int, settings: Settings | None = None) -> None:
+    """Returns after SIGINT or SIGTERM, once the requests under way are answered."""
+    engine.db.patience = _PATIENCE
+    app = create_app(engine, settings)
+    listener = _listen(host, port)
+    logs.to_standard_error()
+    shown = f"[{host}]" if ":" in host else host
+    _log.info("serving", extra={"url": f"http://{shown}:{listener.getsockname()[1]}"})
+    if not keys.every(engine.db):
+        _log.warning("There is no key yet. Make one: befit keys create NAME --scope admin")
+    config = uvicorn.Config(
+        app,
+        lifespan="on",
+        ws="none",
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        timeout_keep_alive=75,  # longer than load balancers keep theirs
+        timeout_graceful_shutdown=_DRAINING,
+    )
+    for number in (signal.SIGINT, signal.SIGTERM):  # uvicorn passes them on once it has stopped
+        signal.signal(number, lambda *_: sys.exit(0))
+    gc.freeze()  # or every full collection would walk through all the libraries
+    uvicorn.Server(config).run([listener])
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        return socket.create_server((host, port), family=family, backlog=2048)
+    except OSError as error:
+        raise BefitError(
+            f"befit cannot listen on {host}, port {port}: {error.strerror}. Try another --port."
+        ) from None

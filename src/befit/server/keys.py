@@ -9,9 +9,11 @@ from datetime import datetime
 
 from befit.errors import BefitError, NotFoundError, suggest
 from befit.spec.time import to_datetime
+from befit.spec.values import event_name, identifier
 from befit.store import Database, keys
 
 ADMIN, DECIDE, TRACK = SCOPES = "admin", "decide", "track"
+ANY_KEY = "any"  # what a route asks for if every scope will do
 
 _NAME = re.compile(r"\w[\w .-]{0,99}")
 _ORIGIN = re.compile(r"https?://([a-z0-9-]+(\.[a-z0-9-]+)*|\[[0-9a-f:]+\])(:\d{1,5})?")
@@ -25,6 +27,8 @@ class Key:
     name: str
     scopes: tuple[str, ...]
     origins: tuple[str, ...]
+    campaigns: tuple[str, ...]  # that it may decide for; none means any
+    events: tuple[str, ...]  # that it may track; none means any
     created_at: datetime
 
     @property
@@ -32,7 +36,13 @@ class Key:
         return bool(self.origins)
 
     def allows(self, scope: str) -> bool:
-        return scope in self.scopes or ADMIN in self.scopes
+        return scope in self.scopes or scope == ANY_KEY or ADMIN in self.scopes
+
+    def may_decide(self, campaign: str) -> bool:
+        return not self.campaigns or campaign in self.campaigns
+
+    def may_track(self, event: str) -> bool:
+        return not self.events or event_name(event) in self.events
 
 
 def digest(secret: str) -> str:
@@ -40,7 +50,14 @@ def digest(secret: str) -> str:
     return hashlib.sha256(secret.encode()).hexdigest()
 
 
-def create(db: Database, name: str, scopes: Iterable[str], origins: Iterable[str] = ()) -> str:
+def create(
+    db: Database,
+    name: str,
+    scopes: Iterable[str],
+    origins: Iterable[str] = (),
+    campaigns: Iterable[str] = (),
+    events: Iterable[str] = (),
+) -> str:
     """Returns the secret, which cannot be shown again."""
     name, sites = name.strip(), sorted(set(map(_origin, origins)))
     allowed = sorted({scope.strip().lower() for scope in scopes})
@@ -52,9 +69,21 @@ def create(db: Database, name: str, scopes: Iterable[str], origins: Iterable[str
         raise BefitError(f"{scope!r:.40} is not a scope. {suggest(scope, SCOPES)}")
     if sites and ADMIN in allowed:
         raise BefitError("A key with origins is public, so it may only decide and track.")
+    rights = {
+        "scopes": allowed,
+        "origins": sites,
+        "campaigns": sorted({identifier(name, "A campaign's name") for name in campaigns}),
+        "events": sorted(set(map(event_name, events))),
+    }
+    if ADMIN in allowed and (rights["campaigns"] or rights["events"]):
+        raise BefitError("An admin key can do everything, so it takes no campaigns or events.")
+    if sites and DECIDE in allowed and not rights["campaigns"]:
+        raise BefitError(
+            "Anybody can use a public key, so name the campaigns that it may decide for."
+        )
     secret = f"befit_{'public' if sites else 'secret'}_{secrets.token_hex(24)}"
     with db.write():
-        if not keys.add(db, name, digest(secret), " ".join(allowed), " ".join(sites), db.now()):
+        if not keys.add(db, name, digest(secret), rights):
             raise BefitError(f"There is already a key '{name}'. Revoke it, or choose another name.")
     return secret
 
@@ -71,8 +100,8 @@ def _origin(text: str) -> str:
 
 def by_digest(db: Database) -> dict[str, Key]:
     return {
-        hashed: Key(name, tuple(scopes.split()), tuple(origins.split()), to_datetime(at))
-        for hashed, name, scopes, origins, at in keys.every(db)
+        hashed: Key(name, **{k: tuple(v) for k, v in rights.items()}, created_at=to_datetime(at))
+        for name, hashed, rights, at in keys.every(db)
     }
 
 

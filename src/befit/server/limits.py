@@ -17,7 +17,8 @@ MAX_BODY = MIB
 MAX_ADMIN_BODY = 16 * MIB
 MAX_UPLOAD = 256 * MIB
 MAX_DEPTH = 16
-MAX_BUSY = 32  # requests at once, other than single decisions and events; fewer than the threads
+THREADS = 16  # each may hold a connection to the database
+MAX_BUSY = 256  # requests that run in those threads or wait for one
 
 _MAX_CALLERS = 100_000
 

@@ -1,12 +1,150 @@
-"""What one running server holds."""
+"""What one running server holds, and the thread that keeps it current."""
 
-from befit.engine import Engine
+import asyncio
+import logging
+import threading
+import time
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+from anyio.to_thread import current_default_thread_limiter, run_sync
+
+from befit.campaigns.decision import Decision
+from befit.engine import Campaign, Engine
+from befit.errors import UnavailableError
+from befit.policy.choosing import TREATMENT
 from befit.server.access import Doorkeeper
+from befit.server.background import Jobs
+from befit.server.limits import THREADS
+from befit.server.metrics import Metrics
 from befit.server.settings import Settings
+from befit.server.writer import PATIENCE, Writer
+from befit.spec.time import duration
+from befit.store import leases, specs
+
+_WATCH_EVERY = 1.0  # seconds
+
+T = TypeVar("T")
+
+_log = logging.getLogger("befit.server")
 
 
 class Node:
     def __init__(self, engine: Engine, settings: Settings) -> None:
-        self.engine, self.settings = engine, settings
+        self.engine, self.settings, self.metrics = engine, settings, Metrics()
         self.doorkeeper = Doorkeeper(engine.db, settings)
-        self.busy = 0
+        self.busy = 0  # requests that run in a thread, or wait for one
+        self.training = asyncio.Lock()
+        observe = self.metrics.group_size.observe
+        self._writers = [Writer(engine.db, observe) for _ in range(engine.db.writers)]
+        self._lanes: dict[str, Writer] = {}
+        self._campaigns: dict[str, tuple[Campaign, str]] = {}  # each with its lock
+        self._jobs = Jobs(engine.db, duration(settings.train_every))
+        self._generation: int | None = None
+        self._seen_at: float | None = None
+        self.metrics.ready.set_function(lambda: self.is_ready)
+
+    @property
+    def is_ready(self) -> bool:
+        return self._seen_at is not None and time.monotonic() - self._seen_at < 2 * PATIENCE
+
+    def write(self, lock: str, call: Callable[[], T]) -> asyncio.Future[T]:
+        """Runs a small write of the engine's, which takes `lock`, in a group with others."""
+        if lock not in self._lanes:
+            self._lanes[lock] = self._writers[len(self._lanes) % len(self._writers)]
+        return self._lanes[lock].submit(lock, call)
+
+    async def decide(
+        self, name: str, person: str, context: Any, *, dry_run: bool = False, **options: Any
+    ) -> Decision:
+        campaign, lock = self._campaigns.get(name) or await self.read(self._load, name)
+        call = partial(campaign.decide, person, context, dry_run=dry_run, **options)
+        if dry_run:
+            return await self.read(call)
+        decision = await self.write(lock, call)
+        self.metrics.decisions(name, decision.reason).inc()
+        return decision
+
+    def components(self) -> dict[str, Sequence[str]]:
+        """Of each campaign, as last seen."""
+        loaded = [campaign.loader.last for campaign, _ in list(self._campaigns.values())]
+        return {live.name: live.variants.components for live in loaded if live}
+
+    def load_all(self) -> None:
+        for row in specs.campaigns(self.engine.db):
+            self._load(row.name)
+
+    async def read(self, call: Callable[..., T], *arguments: Any) -> T:
+        """A short call in a thread, which is given up on if the database does not answer."""
+        try:
+            async with asyncio.timeout(PATIENCE):
+                return await run_sync(call, *arguments, abandon_on_cancel=True)
+        except TimeoutError:
+            raise UnavailableError("A read is stuck.") from None
+
+    def _load(self, name: str) -> tuple[Campaign, str]:
+        campaign = self.engine.campaign(name)
+        loaded = self._campaigns[name] = campaign, campaign.live.lock
+        return loaded
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        """Requests are let in only once the keys and models are loaded."""
+        current_default_thread_limiter().total_tokens = THREADS
+        await run_sync(self._refresh)
+        stop = threading.Event()
+        watcher = threading.Thread(target=self._watch, args=(stop,), name="watcher", daemon=True)
+        watcher.start()
+        try:
+            yield
+        finally:
+            stop.set()
+            await run_sync(watcher.join, PATIENCE)
+            await run_sync(self._jobs.stop)
+            for writer in self._writers:
+                writer.close()
+
+    def _watch(self, stop: threading.Event) -> None:
+        while not stop.wait(_WATCH_EVERY):
+            was_ready = self._seen_at is not None
+            try:
+                self._refresh()
+                if self.settings.jobs:
+                    self._jobs.revive()
+            except UnavailableError as error:
+                self._seen_at = None
+                if was_ready:
+                    _log.error("database unavailable", extra={"cause": str(error)})
+            except Exception:
+                _log.exception("could not refresh")
+            else:
+                if not was_ready:
+                    _log.info("database available")
+
+    def _refresh(self) -> None:
+        db = self.engine.db
+        self.doorkeeper.reload()
+        for lease in leases.every(db):
+            self.metrics.job_succeeded.labels(lease.job).set((lease.succeeded_at or 0) / 1e6)
+            self.metrics.job_failing.labels(lease.job).set(lease.failure is not None)
+        generation = specs.generation(db)
+        self._seen_at = time.monotonic()
+        if generation != self._generation:
+            for row in specs.campaigns(db):
+                self._warm_up(row.name)
+                self._seen_at = time.monotonic()
+            self._generation = generation
+
+    def _warm_up(self, name: str) -> None:
+        """Loads the model and its compiled code. A campaign that cannot load stops no other."""
+        try:
+            policy = self._load(name)[0].live.policy
+            everything = np.ones((1, len(policy.variants)), bool)
+            policy.choose_one(0, TREATMENT, {}, everything, self.engine.db.now(), "")
+        except UnavailableError:
+            raise
+        except Exception:
+            _log.exception("campaign cannot be loaded", extra={"campaign": name})

@@ -53,7 +53,7 @@ def _path(location: tuple[Any, ...]) -> str:
 
 def headers_for(status: int) -> Mapping[str, str]:
     if status == 401:
-        return {"WWW-Authenticate": "Bearer"}
+        return {"WWW-Authenticate": 'Bearer, Basic realm="befit"'}
     return {"Retry-After": "1"} if status in (429, 503) else {}
 
 

@@ -1,21 +1,105 @@
-"""Serving, and the keys that callers need."""
+"""Serving, the keys that callers need, and looking after the database."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from befit.cli.shared import app, open_engine
+from befit.cli.shared import Json, app, open_engine, show
+from befit.server.settings import Settings
+
+keys_app = typer.Typer(no_args_is_help=True, help="Make, list and revoke the server's keys.")
+app.add_typer(keys_app, name="keys")
 
 
 @app.command()
 def serve(
     context: typer.Context,
-    host: Annotated[str, typer.Option(help="0.0.0.0 lets other machines in.")] = "127.0.0.1",
-    port: int = 8000,
+    host: Annotated[
+        str, typer.Option(envvar="BEFIT_HOST", help="0.0.0.0 lets other machines in.")
+    ] = "127.0.0.1",
+    port: Annotated[int, typer.Option(envvar="BEFIT_PORT", min=0, max=65_535)] = 8000,
+    train_every: Annotated[str, typer.Option(metavar="1h")] = Settings.train_every,
+    jobs: Annotated[bool, typer.Option(help="Take part in training and sending.")] = Settings.jobs,
+    rate: Annotated[
+        float, typer.Option(min=0.01, help="Requests a second for each secret key.")
+    ] = Settings.rate,
+    browser_rate: Annotated[
+        float, typer.Option(min=0.01, help="Requests a second for each visitor's address.")
+    ] = Settings.browser_rate,
+    access_log: Annotated[bool, typer.Option("--access-log", help="Log every request.")] = False,
 ) -> None:
     """Run the HTTP API and the regular jobs."""
-    import uvicorn
+    from befit.server.app import serve
 
-    from befit.server.app import create_app
+    settings = Settings(rate, browser_rate, train_every, jobs, access_log)
+    serve(open_engine(context, create=True), host, port, settings)
 
-    uvicorn.run(create_app(open_engine(context, create=True)), host=host, port=port)
+
+@keys_app.command("create")
+def create_key(
+    context: typer.Context,
+    name: str,
+    scope: Annotated[list[str], typer.Option(help="admin, decide or track. Repeat it for more.")],
+    origin: Annotated[
+        list[str] | None, typer.Option(help="Makes a public key, for this site's pages.")
+    ] = None,
+    campaign: Annotated[list[str] | None, typer.Option(help="Decide only for this.")] = None,
+    event: Annotated[list[str] | None, typer.Option(help="Track only this.")] = None,
+) -> None:
+    """Make a key and print it. It cannot be shown again."""
+    from befit.server import keys
+
+    db = open_engine(context, create=True).db
+    print(keys.create(db, name, scope, origin or (), campaign or (), event or ()))
+
+
+@keys_app.command("list")
+def list_keys(context: typer.Context, as_json: Json = False) -> None:
+    """List the keys, without their secrets."""
+    from befit.server import keys
+
+    found = keys.every(open_engine(context).db)
+    lines = [
+        f"{key.name}: {', '.join(key.scopes)}"
+        + "".join(
+            f"; {kind} {', '.join(listed)}"
+            for kind in ("origins", "campaigns", "events")
+            if (listed := getattr(key, kind))
+        )
+        for key in found
+    ]
+    show(found, as_json, "\n".join(lines) or "No keys yet.")
+
+
+@keys_app.command("revoke")
+def revoke_key(context: typer.Context, name: str) -> None:
+    """Stop a key from working, within a second or two."""
+    from befit.server import keys
+
+    keys.revoke(open_engine(context).db, name)
+    print(f"{name} is revoked.")
+
+
+@app.command()
+def backup(
+    context: typer.Context, file: Annotated[Path, typer.Argument(help="A new SQLite file.")]
+) -> None:
+    """Save the whole database as it is now. The server can go on running."""
+    from befit.store import copying
+
+    copying.back_up(open_engine(context).db, file)
+    print(f"Saved {file} ({file.stat().st_size:,} bytes).")
+
+
+@app.command()
+def copy(
+    context: typer.Context,
+    target: Annotated[
+        str, typer.Argument(help="An empty database: a postgresql:// URL or a file.")
+    ],
+) -> None:
+    """Copy everything to another database, such as from SQLite to PostgreSQL."""
+    from befit.store import copying
+
+    print(f"Copied {copying.copy(open_engine(context).db, target):,} rows.")

@@ -4,9 +4,21 @@ from typing import Annotated, Any
 
 import fastapi
 from fastapi import Response
+from fastapi.concurrency import run_in_threadpool
 
 from befit.engine import Campaign
-from befit.server.api import ADMIN, UPLOAD, Body, TheCampaign, TheEngine, TheTable, answer, routes
+from befit.server import background
+from befit.server.api import (
+    ADMIN,
+    UPLOAD,
+    Body,
+    TheCampaign,
+    TheEngine,
+    TheNode,
+    TheTable,
+    answer,
+    routes,
+)
 
 router = routes(ADMIN, "Campaigns", prefix="/v1")
 
@@ -57,6 +69,21 @@ def resume(campaign: TheCampaign) -> Response:
     """Goes on with a paused campaign."""
     campaign.resume()
     return answer(_state(campaign))
+
+
+@router.post("/train")
+async def train_everything(node: TheNode) -> Response:
+    """Trains everything that has new data, and answers when that is done."""
+    async with node.training:
+        return answer(await run_in_threadpool(background.train, node.engine.db))
+
+
+@router.post("/campaigns/{name}/train")
+async def train(node: TheNode, campaign: TheCampaign) -> Response:
+    """Learns from the log and publishes, and answers when that is done."""
+    async with node.training:
+        [training] = await run_in_threadpool(background.train, node.engine.db, campaign.name)
+    return answer(training)
 
 
 @router.get("/campaigns/{name}/models")

@@ -1,13 +1,91 @@
 """For whoever runs the server."""
 
-from fastapi import Response
+from fastapi import Request, Response
+from fastapi.responses import HTMLResponse, PlainTextResponse
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from pydantic import Field
 
-from befit.server.api import OPEN, answer, routes
+from befit.server import keys, reference
+from befit.server.api import ADMIN, ANY_KEY, OPEN, Body, TheEngine, TheNode, answer, refusal, routes
+from befit.spec.time import to_datetime
+from befit.store import leases
 
 health = routes(OPEN, "Operations")
+reading = routes(ANY_KEY, "Operations")
+router = routes(ADMIN, "Operations", prefix="/v1")
+
+
+class NewKey(Body):
+    name: str = Field(examples=["shop"])
+    scopes: list[str] = Field(description="Of admin, decide and track.", examples=[["track"]])
+    origins: list[str] = Field([], description="Makes it a public key, for these sites' pages.")
+    campaigns: list[str] = Field([], description="It may decide only for these.")
+    events: list[str] = Field([], description="It may track only these.")
 
 
 @health.get("/healthz")
 async def is_alive() -> Response:
     """The process answers."""
     return answer({"status": "alive"})
+
+
+@health.get("/readyz")
+async def is_ready(node: TheNode) -> Response:
+    """The database answers and the models are loaded; otherwise 503."""
+    if not node.is_ready:
+        raise refusal(503, "The database cannot be reached.")
+    return answer({"status": "ready"})
+
+
+@reading.get("/metrics", response_class=PlainTextResponse)
+async def metrics(node: TheNode) -> Response:
+    """For Prometheus."""
+    return Response(generate_latest(node.metrics.registry), media_type=CONTENT_TYPE_LATEST)
+
+
+@reading.get("/openapi.json", include_in_schema=False)
+def openapi(request: Request) -> Response:
+    return answer(request.app.state.describe())
+
+
+@reading.get("/docs", include_in_schema=False)
+def documentation(request: Request) -> Response:
+    policy = {"Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'"}
+    return HTMLResponse(reference.page(request.app.state.describe()), headers=policy)
+
+
+@router.get("/jobs")
+def list_jobs(engine: TheEngine) -> Response:
+    """Each regular job: whether it is running, when it last succeeded, and why it last failed."""
+    return answer(
+        [
+            {
+                "name": lease.job,
+                "running": lease.holder is not None,
+                "started_at": to_datetime(lease.started_at),
+                "succeeded_at": lease.succeeded_at and to_datetime(lease.succeeded_at),
+                "failure": lease.failure,
+            }
+            for lease in leases.every(engine.db)
+        ]
+    )
+
+
+@router.get("/keys")
+def list_keys(engine: TheEngine) -> Response:
+    """Every key, without its secret."""
+    return answer(keys.every(engine.db))
+
+
+@router.post("/keys")
+def create_key(engine: TheEngine, body: NewKey) -> Response:
+    """Makes a key. Its secret is in the answer, and cannot be shown again."""
+    return answer({"key": keys.create(engine.db, **body.model_dump())})
+
+
+@router.delete("/keys/{name}")
+def revoke_key(node: TheNode, name: str) -> Response:
+    """This server refuses the key at once, and the others within a second or two."""
+    keys.revoke(node.engine.db, name)
+    node.doorkeeper.reload()
+    return answer({"revoked": True})

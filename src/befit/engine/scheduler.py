@@ -1,0 +1,58 @@
+"""Runs the regular jobs, each on one node at a time and none waiting for another."""
+
+import logging
+import secrets
+import threading
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+
+from befit.engine.base import EngineBase
+from befit.engine.extension import Job
+from befit.errors import BefitError, UnavailableError
+from befit.spec.time import SECOND
+from befit.store import leases
+
+TERM = 30 * SECOND  # after this long without a word from its holder, a job passes to another
+RETRY = 300 * SECOND  # a job that failed runs again after this at the latest
+
+_log = logging.getLogger("befit.jobs")
+
+
+class Scheduler:
+    def __init__(self, engine: EngineBase, jobs: Sequence[Job], tick: float = 1.0) -> None:
+        self._engine, self._jobs, self._tick = engine, jobs, tick
+        self._holder = secrets.token_hex(8)
+
+    def run(self, stop: threading.Event) -> None:
+        """Returns once `stop` is set and the jobs that were running have ended."""
+        threads = [threading.Thread(target=self._keep, args=(job, stop)) for job in self._jobs]
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join()
+
+    def _keep(self, job: Job, stop: threading.Event) -> None:
+        with ThreadPoolExecutor(1, job.name) as worker:
+            while not stop.is_set():
+                try:
+                    self._run_if_due(job, worker)
+                except UnavailableError:
+                    _log.debug("database unavailable", extra={"job": job.name})
+                stop.wait(self._tick)
+
+    def _run_if_due(self, job: Job, worker: ThreadPoolExecutor) -> None:
+        db = self._engine.db
+        if not leases.claim(db, job.name, self._holder, job.every, min(job.every, RETRY), TERM):
+            return
+        started, running = time.monotonic(), worker.submit(job.run, self._engine)
+        while not wait([running], 5 * self._tick).done:
+            try:
+                leases.renew(db, job.name, self._holder, TERM)
+            except UnavailableError:  # the job goes on, and must not be started beside itself
+                _log.warning("lease not renewed", extra={"job": job.name})
+        facts, failure = {"job": job.name, "seconds": round(time.monotonic() - started, 3)}, None
+        if error := running.exception():
+            _log.error("job failed", exc_info=error, extra=facts)
+            failure = str(error)[:500] if isinstance(error, BefitError) else type(error).__name__
+        leases.release(db, job.name, self._holder, failure)

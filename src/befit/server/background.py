@@ -1,0 +1,152 @@
+"""The server's child processes: one for the regular jobs, and a fresh one for each long task.
+
+They keep work off the interpreter that answers requests, and a training gives its memory back.
+A child reads its orders from standard input, and ends when that closes, however its parent ended.
+"""
+
+import json
+import logging
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import asdict
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from typing import Any
+
+import befit
+from befit.engine import Engine, wiring
+from befit.engine.base import EngineBase
+from befit.engine.extension import Job
+from befit.engine.scheduler import Scheduler
+from befit.errors import BefitError, NotFoundError, UnavailableError
+from befit.server import logs
+from befit.spec.time import SECOND
+from befit.store import Database
+
+GRACE = 10  # seconds for which a job may go on after the server was told to stop
+_RARE = 600 * SECOND  # a job that runs this seldom is taken to be long
+_ERRORS = {kind.__name__: kind for kind in (NotFoundError, UnavailableError)}
+
+_log = logging.getLogger("befit.jobs")
+
+
+def _start(db: Database, **orders: Any) -> subprocess.Popen[bytes]:
+    child = subprocess.Popen(
+        [sys.executable, "-P", "-m", __spec__.name],
+        0,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+    )
+    assert child.stdin
+    ahead = round((db.now() - time.time_ns() // 1000) / SECOND)  # an engine may have its own clock
+    with suppress(BrokenPipeError):
+        child.stdin.write(json.dumps(orders | {"where": db.where, "ahead": ahead}).encode() + b"\n")
+    return child
+
+
+def _finish(db: Database, **orders: Any) -> Any:
+    with _start(db, **orders) as child:
+        assert child.stdout
+        reply = child.stdout.read()
+    if not reply:
+        raise ChildProcessError(f"It ended with status {child.returncode}.")
+    answer = json.loads(reply)
+    if "error" in answer:
+        raise _ERRORS.get(answer["kind"], BefitError)(answer["error"])
+    return answer["result"]
+
+
+def train(db: Database, campaign: str | None = None) -> list[dict[str, Any]]:
+    """One campaign, or everything that has new data."""
+    trainings: list[dict[str, Any]] = _finish(db, task="train", campaign=campaign)
+    for training in trainings:
+        facts = {"trained": training["name"], "version": training["version"]}
+        if training["failure"]:
+            _log.error("training failed", extra=facts)
+        elif training["version"]:
+            _log.info("model published", extra=facts)
+    return trainings
+
+
+class Jobs:
+    """Keeps the process of the regular jobs alive."""
+
+    def __init__(self, db: Database, train_every: int) -> None:
+        self._start = partial(_start, db, task="schedule", train_every=train_every)
+        self._child: subprocess.Popen[bytes] | None = None
+
+    def revive(self) -> None:
+        if self._child and self._child.poll() is not None:
+            _log.error("the jobs process ended", extra={"status": self._child.returncode})
+            self.stop()
+        if not self._child:
+            self._child = self._start()
+            _log.info("jobs process started", extra={"pid": self._child.pid})
+
+    def stop(self) -> None:
+        if child := self._child:
+            self._child = None
+            child.communicate()
+
+
+def _train_all(engine: EngineBase) -> None:
+    if failed := [training["name"] for training in train(engine.db) if training["failure"]]:
+        raise BefitError(f"Training failed for {', '.join(failed)}. `befit train` says why.")
+
+
+def _in_its_own_process(job: Job) -> Job:
+    return Job(job.name, job.every, lambda engine: _finish(engine.db, task="job", name=job.name))
+
+
+def _obey(engine: Engine, orders: dict[str, Any], orphaned: threading.Event) -> Any:
+    if orders["task"] == "train":
+        name = orders["campaign"]
+        return list(map(asdict, [engine.campaign(name).train()] if name else engine.train()))
+    if orders["task"] == "job":
+        next(job for job in wiring.JOBS if job.name == orders["name"]).run(engine)
+    else:
+        jobs = [_in_its_own_process(job) if job.every >= _RARE else job for job in wiring.JOBS]
+        Scheduler(engine, [Job("train", orders["train_every"], _train_all), *jobs]).run(orphaned)
+    return None
+
+
+def _end_with_parent(orphaned: threading.Event, grace: float) -> None:
+    os.read(0, 1)
+    orphaned.set()
+    time.sleep(grace)
+    os._exit(1)
+
+
+def _clock(ahead: int) -> Callable[[], datetime] | None:
+    return (lambda: datetime.now(UTC) + timedelta(seconds=ahead)) if ahead else None
+
+
+def _main() -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):  # sent to a whole group; the parent sees to them
+        signal.signal(number, signal.SIG_IGN)
+    logs.to_standard_error()
+    orders, orphaned = json.loads(sys.stdin.readline()), threading.Event()
+    grace = GRACE if orders["task"] == "schedule" else 0
+    threading.Thread(target=_end_with_parent, args=(orphaned, grace), daemon=True).start()
+    replies = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)  # whatever a library prints is no part of the reply
+    try:
+        with befit.open(orders["where"], clock=_clock(orders["ahead"])) as engine:
+            reply = {"result": _obey(engine, orders, orphaned)}
+    except BefitError as error:
+        reply = {"error": str(error), "kind": type(error).__name__}
+    except Exception:
+        _log.exception("task failed", extra={"task": orders["task"]})
+        sys.exit(1)
+    with suppress(BrokenPipeError), replies:
+        json.dump(reply, replies)
+
+
+if __name__ == "__main__":
+    _main()

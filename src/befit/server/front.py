@@ -1,0 +1,110 @@
+"""What every request passes through: cross-origin rules, metrics, the log, and a short cut."""
+
+import logging
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from fastapi import FastAPI, Response
+from starlette.requests import ClientDisconnect
+from starlette.types import Message, Receive, Scope, Send
+
+from befit.errors import UnavailableError
+from befit.server import problems
+from befit.server.guard import GuardedRoute
+from befit.server.node import Node
+
+_PREFLIGHT = {
+    "Access-Control-Allow-Methods": "POST",
+    "Access-Control-Max-Age": "7200",
+}
+
+_log = logging.getLogger("befit.requests")
+
+
+class Front:
+    def __init__(self, app: FastAPI, node: Node, express: Sequence[GuardedRoute]) -> None:
+        """FastAPI's own routing and dependencies cost more than a decision does, so `express`
+        routes skip them. Each takes `node`, `key`, `body` and the parameters of its path."""
+        self.app, self.node = app, node
+        self._express = [(route, route.endpoint.__annotations__["body"]) for route in express]
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self.app(scope, receive, send)
+        started, status, headers = time.perf_counter(), 499, dict(scope["headers"])
+        origin = headers.get(b"origin")
+        if origin and scope["method"] == "OPTIONS" and origin not in self.node.doorkeeper.origins:
+            await self._catch_up()
+
+        async def sending(message: Message) -> None:
+            nonlocal status
+            if message["type"] == "http.response.start":
+                status = message["status"]
+                if origin in self.node.doorkeeper.origins and _is_for_browsers(scope):
+                    message["headers"] = [*message["headers"], *_allowing(origin)]
+            await send(message)
+
+        try:
+            if origin and scope["method"] == "OPTIONS":
+                asked = headers.get(b"access-control-request-headers", b"").decode("latin-1")
+                allowed = _PREFLIGHT | {"Access-Control-Allow-Headers": asked}
+                await Response(None, 204, allowed)(scope, receive, sending)
+            elif response := await self._short_cut(scope, receive):
+                await response(scope, receive, sending)
+            else:
+                await self.app(scope, receive, sending)
+        except ClientDisconnect:
+            status = 499
+        except Exception as error:
+            if status == 499:
+                await problems.problem(error)(scope, receive, sending)
+            raise
+        finally:
+            self._record(scope, status, time.perf_counter() - started)
+
+    async def _catch_up(self) -> None:
+        with suppress(UnavailableError):
+            await self.node.doorkeeper.catch_up()
+
+    async def _short_cut(self, scope: Scope, receive: Receive) -> Response | None:
+        for route, shape in self._express if scope["method"] == "POST" else ():
+            if found := route.path_regex.match(scope["path"]):
+                scope["route"] = route
+                try:
+                    _, parsed = await route.read_json(self.node, scope, receive)
+                    body = shape.model_validate(parsed)
+                    response: Response = await route.endpoint(
+                        node=self.node, key=scope["key"], body=body, **found.groupdict()
+                    )
+                except problems.EXPECTED as error:
+                    return problems.problem(error)
+                return response
+        return None
+
+    def _record(self, scope: Scope, status: int, seconds: float) -> None:
+        """By the route's pattern, since the path itself may hold a person's id."""
+        route = getattr(scope.get("route"), "path", "other")
+        self.node.metrics.requests(route, status).inc()
+        self.node.metrics.seconds(route).observe(seconds)
+        if self.node.settings.access_log or (status >= 400 and status not in (429, 503)):
+            facts: dict[str, Any] = {"method": scope["method"], "route": route, "status": status}
+            facts |= {
+                "ms": round(seconds * 1000, 1),
+                "key": getattr(scope.get("key"), "name", None),
+            }
+            _log.info("request", extra=facts)
+
+
+def _is_for_browsers(scope: Scope) -> bool:
+    """No other page may read the answer of a route that a cookie could have opened."""
+    return scope["method"] == "OPTIONS" or getattr(scope.get("route"), "public", False)
+
+
+def _allowing(origin: bytes | None) -> list[tuple[bytes, bytes | None]]:
+    return [
+        (b"access-control-allow-origin", origin),
+        (b"access-control-expose-headers", b"ETag, Retry-After"),
+        (b"vary", b"Origin"),
+    ]

@@ -1,0 +1,44 @@
+"""What Prometheus can ask about. No label holds anything that a caller typed."""
+
+from functools import cache
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+
+_SECONDS = (0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5)
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self.registry = registry = CollectorRegistry()
+        ProcessCollector(registry=registry)
+
+        def counter(name: str, meaning: str, *labels: str) -> Counter:
+            return Counter(f"befit_{name}", meaning, labels, registry=registry)
+
+        def gauge(name: str, meaning: str, *labels: str) -> Gauge:
+            return Gauge(f"befit_{name}", meaning, labels, registry=registry)
+
+        # Finding the series for some labels costs more than counting in it, so they are kept.
+        self.requests = cache(counter("requests", "Requests answered.", "route", "status").labels)
+        self.decisions = cache(
+            counter("decisions", "Single decisions.", "campaign", "reason").labels
+        )
+        self.events = cache(counter("events", "Events: new, repeated or skipped.", "result").labels)
+        self.seconds = cache(
+            Histogram(
+                "befit_request_seconds",
+                "Time to answer.",
+                ["route"],
+                registry=registry,
+                buckets=_SECONDS,
+            ).labels
+        )
+        self.group_size = Histogram(
+            "befit_writes_per_commit",
+            "Writes that shared a commit.",
+            registry=registry,
+            buckets=(1, 4, 16, 64, 256),
+        )
+        self.ready = gauge("ready", "1 if the database answers and the models are loaded.")
+        self.job_succeeded = gauge("job_last_success_seconds", "As a Unix time.", "name")
+        self.job_failing = gauge("job_failing", "1 if its last run failed.", "name")

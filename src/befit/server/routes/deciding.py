@@ -1,0 +1,70 @@
+"""Who gets what."""
+
+from typing import Annotated, Any
+
+import orjson
+from fastapi import Query, Response
+from pydantic import Field
+
+from befit.campaigns.decision import Decision
+from befit.server.api import (
+    DECIDE,
+    UPLOAD,
+    Body,
+    TheCampaign,
+    TheKey,
+    TheNode,
+    TheTable,
+    answer,
+    refusal,
+    require_campaign,
+    routes,
+)
+
+single = routes(DECIDE, "Deciding", public=True, prefix="/v1")
+batches = routes(DECIDE, "Deciding", prefix="/v1")
+
+
+class Question(Body):
+    person: str = Field(examples=["u1"])
+    context: dict[str, Any] | None = Field(None, description="Laid over the stored profile.")
+    variants: list[str] | None = Field(None, description="Narrows the choice.")
+    send: str | None = Field(None, description="The occasion, such as 2027-w02.")
+    dry_run: bool = Field(False, description="Stores nothing.")
+
+
+@single.post("/campaigns/{name}/decide", response_model=Decision)
+async def decide(node: TheNode, key: TheKey, name: str, body: Question) -> Response:
+    """One person's variant. Asking again gives the same. A browser's key may send only `person`
+    and `context`, and gets only `id`, `variant` and `content`."""
+    require_campaign(key, name)
+    if not key.is_public:
+        decision = await node.decide(
+            name,
+            body.person,
+            body.context,
+            variants=body.variants,
+            send=body.send,
+            dry_run=body.dry_run,
+        )
+        return Response(orjson.dumps(decision), media_type="application/json")
+    if body.variants is not None or body.send is not None or body.dry_run:
+        raise refusal(403, "`variants`, `send` and `dry_run` need a secret key.")
+    decision = await node.decide(name, body.person, body.context, reveal=False)
+    # The reason, the group and the probability would each tell something about the profile.
+    id = decision.id if decision.variant else None
+    return answer({"id": id, "variant": decision.variant, "content": decision.content})
+
+
+@batches.post("/campaigns/{name}/decide-batch", openapi_extra=UPLOAD)
+def decide_batch(
+    campaign: TheCampaign,
+    table: TheTable,
+    send: Annotated[str | None, Query(description="The occasion, such as 2027-w02.")] = None,
+    wave: Annotated[float | None, Query(description="A share of those not yet decided.")] = None,
+    content: Annotated[bool, Query(description="Adds the rendered text.")] = False,
+    dry_run: Annotated[bool, Query(description="Stores nothing.")] = False,
+) -> Response:
+    """One row out for each row in, in order. Column `person`; the rest is context."""
+    rows = campaign.decide_batch(table, send=send, dry_run=dry_run, wave=wave, content=content)
+    return Response(rows.write_json(), media_type="application/json")

@@ -1,0 +1,45 @@
+"""A person's ids, and their rights over their data."""
+
+from fastapi import Response
+from pydantic import Field
+
+from befit.server.api import ADMIN, TRACK, Body, TheEngine, answer, routes
+
+linking = routes(TRACK, "Events", prefix="/v1")
+router = routes(ADMIN, "Privacy", prefix="/v1")
+
+
+class Link(Body):
+    device: str = Field(description="The id from before the login.")
+    person: str
+
+
+class People(Body):
+    people: list[str] = Field(min_length=1, max_length=10_000)
+
+
+@linking.post("/links")
+def link(engine: TheEngine, body: Link) -> Response:
+    """Says that two ids are the same human. If both hold a decision, the earlier stands."""
+    engine.link(body.device, body.person)
+    return answer({"linked": True})
+
+
+@router.get("/people/{person:path}")
+def export_person(engine: TheEngine, person: str) -> Response:
+    """Everything that is held about a person and their linked ids."""
+    return answer(engine.export_person(person))
+
+
+@router.delete("/people/{person:path}")
+def forget_person(engine: TheEngine, person: str) -> Response:
+    """Erases a person, with their linked ids. This cannot be undone."""
+    engine.forget(person)
+    return answer({"erased": True})
+
+
+@router.post("/forget")
+def forget_people(engine: TheEngine, body: People) -> Response:
+    """Erases many people, which takes hardly longer than one."""
+    engine.forget(*body.people)
+    return answer({"erased": True})

@@ -1,0 +1,84 @@
+"""Commits concurrent writes together. Each caller hears back only once the group is on disk."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple, TypeVar
+
+from befit.errors import UnavailableError
+from befit.server.problems import refusal
+from befit.store import Database
+
+MAX_WAITING = 2_000
+MAX_GROUP = 500
+PATIENCE = 3.0  # seconds after which callers are told 503 rather than left waiting
+
+T = TypeVar("T")
+
+
+class _Write(NamedTuple):
+    lock: str
+    call: Callable[[], Any]
+    answer: asyncio.Future[Any]
+
+
+class Writer:
+    """While one group is being written, the next gathers. Only the event loop calls this."""
+
+    def __init__(self, db: Database, committed: Callable[[int], None]) -> None:
+        self._db, self._committed = db, committed
+        self._thread = ThreadPoolExecutor(1, "writer")
+        self._waiting: list[_Write] = []
+        self._is_writing = self._is_stuck = False
+
+    def submit(self, lock: str, call: Callable[[], T]) -> asyncio.Future[T]:
+        """`call` writes under `lock` and no other. It may run twice, with only one run kept."""
+        if self._is_stuck:
+            raise UnavailableError("A write is stuck.")
+        if len(self._waiting) >= MAX_WAITING:
+            raise refusal(503, "The server is busy. Try again shortly.")
+        loop = asyncio.get_running_loop()
+        self._waiting.append(write := _Write(lock, call, loop.create_future()))
+        if not self._is_writing:
+            self._is_writing = True
+            self._task = loop.create_task(self._drain())
+        return write.answer
+
+    def close(self) -> None:
+        self._thread.shutdown(wait=not self._is_stuck)
+
+    async def _drain(self) -> None:
+        loop = asyncio.get_running_loop()
+        while self._waiting:
+            group, self._waiting = self._waiting[:MAX_GROUP], self._waiting[MAX_GROUP:]
+            alarm = loop.call_later(PATIENCE, self._give_up, group)
+            try:
+                results = await loop.run_in_executor(self._thread, self._write, group)
+                self._committed(len(group))
+            except Exception as error:
+                results = [error] * len(group)
+            alarm.cancel()
+            self._is_stuck = False
+            for write, result in zip(group, results, strict=True):
+                _tell(write.answer, result)
+            await asyncio.sleep(0)  # their replies go out before the thread competes again
+        self._is_writing = False
+
+    def _write(self, group: list[_Write]) -> list[Any]:
+        # Whoever was refused while this waited for its lock will be shown nothing: log nothing.
+        calls = [lambda w=write: None if w.answer.done() else w.call() for write in group]
+        return self._db.together(calls, {write.lock for write in group})
+
+    def _give_up(self, group: list[_Write]) -> None:
+        refused, self._waiting, self._is_stuck = group + self._waiting, [], True
+        for write in refused:
+            _tell(write.answer, UnavailableError("A write is stuck."))
+
+
+def _tell(answer: asyncio.Future[Any], result: Any) -> None:
+    if answer.done():
+        return
+    if isinstance(result, Exception):
+        answer.set_exception(result)
+    else:
+        answer.set_result(result)

@@ -1,0 +1,140 @@
+"""Segment's, RudderStack's and OpenFeature's own clients, against a real server."""
+
+from datetime import UTC, datetime, timedelta
+
+import pytest
+import rudderstack.analytics
+import segment.analytics
+from openfeature import api as openfeature
+from openfeature.contrib.provider.ofrep import OFREPProvider
+from openfeature.evaluation_context import EvaluationContext
+from serving import NO_KEY, Served
+
+import befit
+from befit.server import keys
+
+from helpers import campaign
+
+COUPON = {"ten": {"text": "10% off, {{ name }}", "data": {"percent": 10, "shown": True}}}
+
+
+@pytest.fixture(scope="module")
+def engine(tmp_path_factory):
+    with befit.open(tmp_path_factory.mktemp("protocols") / "befit.db") as engine:
+        yield engine
+
+
+@pytest.fixture(scope="module")
+def served(engine):
+    with Served(engine, engine.db.path.parent, "--no-jobs") as served:
+        yield served
+
+
+@pytest.fixture(scope="module")
+def flags(engine, served):
+    campaign(engine, name="checkout", components={"coupon": COUPON}, audience="cart > 20")
+    campaign(engine, name="checkout.v2", holdout=0.999)
+    headers = {"Authorization": f"Bearer {keys.create(engine.db, 'flags', ['decide'])}"}
+    openfeature.set_provider(OFREPProvider(served.url, headers_factory=lambda: headers))
+    yield openfeature.get_client()
+    openfeature.shutdown()
+
+
+@pytest.mark.parametrize("library", [segment.analytics, rudderstack.analytics])
+def test_an_instrumented_site_changes_one_url(engine, served, library):
+    who, failures = library.__name__, []
+    key, device = keys.create(engine.db, who, ["track"]), f"device of {who}"
+    client = library.Client(key, host=served.url, on_error=lambda *error: failures.append(error))
+    earlier = datetime.now(UTC) - timedelta(hours=2)
+    client.page(anonymous_id=device, name="Cart", context={"page": {"path": "/cart"}})
+    client.identify(who, {"Plan": "gold"}, anonymous_id=device)
+    for _ in range(2):
+        properties = {"total": 30, "tax": float("nan")}
+        client.track(who, "Order Completed", properties, timestamp=earlier, message_id=who)
+    client.track(who, "bad\nname")
+    client.screen(who, name="Home")
+    client.group(who, "acme", {"plan": "the company's"})
+    client.alias(len(who), who)
+    client.shutdown()
+
+    held = engine.export_person(who)
+    assert (failures, set(held["ids"])) == ([], {who, device, str(len(who))})
+    assert [profile["attributes"] for profile in held["profiles"]] == [{"plan": "gold"}]
+    assert sorted((event["name"], event["properties"]) for event in held["events"]) == [
+        ("order completed", {"total": 30}),
+        ("page", {"name": "Cart", "path": "/cart"}),
+        ("screen", {"name": "Home"}),
+    ]
+    first = datetime.fromisoformat(min(event["at"] for event in held["events"]))
+    assert abs(first - earlier) < timedelta(minutes=1)
+
+
+def test_a_wrong_key_is_not_retried_by_rudderstack(served):
+    with pytest.raises(rudderstack.analytics.request.APIError, match="unknown or revoked"):
+        rudderstack.analytics.Client("wrong", host=served.url, sync_mode=True).track("u", "e")
+
+
+def test_a_senders_wrong_clock_is_corrected(api, clock):
+    message = {"userId": "u", "event": "e", "timestamp": "2001-01-01T00:00:00Z"}
+    message |= {
+        "sentAt": "2001-01-01T00:05:00Z",
+        "writeKey": keys.create(api.engine.db, "k", ["track"]),
+    }
+    beacon = NO_KEY | {"Content-Type": "text/plain"}
+    assert api.post("/v1/t", json=message, headers=beacon).json()["skipped"] == 0
+    [event] = api.engine.export_person("u")["events"]
+    assert event["at"] == (clock.now - timedelta(minutes=5)).isoformat()
+
+
+def test_bad_messages_are_skipped_and_the_rest_kept(both):
+    good = [{"type": "track", "userId": "u", "event": "e", "messageId": i + 1} for i in range(300)]
+    bad = [7, {}, {"type": "track", "event": "e"}, {"type": "track", "userId": "u"}]
+    bad += [good[0] | {"timestamp": "soon"}, good[0] | {"properties": {"a": "x" * 300_000}}]
+    for _ in range(2):
+        answer = both.post("/v1/batch", json={"batch": good[:5] + bad + good[5:]}).json()
+        assert [error["index"] for error in answer["errors"]] == list(range(5, 11))
+    assert len(both.engine.export_person("u")["events"]) == 300
+
+
+def test_openfeature_gets_variants_and_content_of_every_type(engine, flags):
+    ann = EvaluationContext("ann", {"cart": 50, "name": "Ann"})
+    details = flags.get_string_details("checkout", "default", ann)
+    assert (details.value, details.variant, details.reason) == ("ten", "ten", "SPLIT")
+    assert flags.get_string_value("checkout.coupon.text", "", ann) == "10% off, Ann"
+    assert flags.get_integer_value("checkout.coupon.data.percent", 0, ann) == 10
+    assert flags.get_boolean_value("checkout.coupon.data.shown", False, ann) is True
+    assert flags.get_object_value("checkout.coupon", {}, ann)["data"]["percent"] == 10
+    [logged] = engine.export_person("ann")["decisions"]
+    assert details.flag_metadata["decision"] == logged["id"]
+
+
+def test_openfeature_uses_its_default_for_whoever_gets_nothing(flags):
+    bob = EvaluationContext("bob", {"cart": 5})
+    for flag, variant in (("checkout", "outside_audience"), ("checkout.v2", "holdout")):
+        details = flags.get_string_details(flag, "default", bob)
+        assert (details.value, details.variant, details.error_code) == ("default", variant, None)
+
+
+@pytest.mark.parametrize(
+    ("flag", "context", "code"),
+    [
+        ("chekout", EvaluationContext("u"), "FLAG_NOT_FOUND"),
+        ("checkout.banner", EvaluationContext("u"), "FLAG_NOT_FOUND"),
+        ("checkout", EvaluationContext(), "TARGETING_KEY_MISSING"),
+        ("checkout", EvaluationContext("u", {"a": 1, "A": 2}), "INVALID_CONTEXT"),
+    ],
+)
+def test_openfeature_understands_the_errors(flags, flag, context, code):
+    assert flags.get_string_details(flag, "default", context).error_code == code
+
+
+def test_fetching_every_flag_is_no_exposure(api):
+    campaign(api.engine, "a")
+    path, asked = "/ofrep/v1/evaluate/flags", {"context": {"targetingKey": "u"}}
+    answer = api.post(path, json=asked)
+    values = {flag["key"]: flag["value"] for flag in answer.json()["flags"]}
+    assert values == {"c": "a", "c.subject": "Subject a"}
+    again = api.post(path, json=asked, headers={"If-None-Match": answer.headers["etag"]})
+    assert again.status_code == 304
+    assert api.engine.export_person("u")["decisions"] == []
+    assert api.post(path, content="{").json()["errorCode"] == "PARSE_ERROR"
