@@ -119,4 +119,4 @@ def chi_square(converted: tuple[int, int], decisions: tuple[int, int]) -> float 
     """The p-value of Pearson's test on two raw rates, without a continuity correction."""
     (x, y), (n, m) = converted, decisions
     spread = n * m * (x + y) * (n + m - x - y)
-    return math.erfc(math.sqrt((n + m) * (x * m - y * n) ** 2 / spread / 2)) if spread else None
+    return math.erfc(math.sqrt((n + m) * (x * m - y * n) ** 2 / spread / 2)) if spread > 0 else None

@@ -152,7 +152,7 @@ class Trial:
     def estimate(self, contrast: np.void, alpha: float = ALPHA) -> Estimate:
         if min(contrast["own_n"], contrast["other_n"]) == 0 and self._never_met(contrast):
             return Estimate.unknown(
-                NO_OVERLAP, "Nobody whose window has closed had a chance of getting either of them."
+                NO_OVERLAP, "Nobody whose window has closed could have got both."
             )
         return self._qualified(self.evidence(contrast).estimate(alpha))
 
@@ -177,6 +177,13 @@ class Trial:
         total += _columns(self._residual, variants, h)
         weight = (self.people @ h).sum()
         return float(total.sum() / weight) if weight else None
+
+    @property
+    def even(self) -> bool:
+        """Whether every decision was drawn from an even split, or nearly."""
+        k = self.sets.sum(axis=1)[self.set_of][self._s]
+        off = (self._sum("n") - 2 * self._sum("w") / k + self._sum("ww") / k**2).sum()
+        return bool(off < 1e-3 * self.sent.sum())
 
     def over_uniform(self) -> Estimate:
         """What was sent, minus an even split of each person's eligible variants."""

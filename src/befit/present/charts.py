@@ -44,10 +44,9 @@ def range_axis(chart: Ranges) -> Axis:
 
 def x_labels(x: Sequence[str]) -> list[tuple[float, str, str]]:
     """(place, text, anchor) for the first, middle and last."""
-    if len(x) < 2:
-        return [(50, label, "middle") for label in x]
-    middle = [(_centre(len(x) // 2, len(x)), x[len(x) // 2], "middle")] if len(x) > 4 else []
-    return [(0, x[0], "start"), *middle, (100, x[-1], "end")]
+    shown = sorted({0, len(x) // 2, len(x) - 1}) if x else []
+    anchors = {0: "start", len(x) - 1: "end"} if len(x) > 8 else {}
+    return [(_centre(i, len(x)), x[i], anchors.get(i, "middle")) for i in shown]
 
 
 def _centre(index: int, count: int) -> float:

@@ -50,7 +50,7 @@ def _steps(results: Results, notices: Sequence[Notice], needed: int | None) -> I
         return
     if losses := [over for over, lift in results.lifts.items() if lift.high < 0]:
         yield f"Change the content, or pause the campaign: {BASELINES[losses[0]]} does better."
-    elif results.winner:
+    elif results.winner in results.live.variants.index:
         yield f"Keep it running, and try a new alternative against '{results.winner}'."
     elif results.trial.assumes_random:
         yield "Let befit decide the next send, to test the leader properly."
@@ -122,7 +122,7 @@ def details(results: Results) -> Section:
 def _chi_square(results: Results) -> dict[str, Any] | None:
     if results.ranking is None:
         return None
-    leader, runner_up = (results.live.variants.ids[i] for i in results.ranking.order[:2])
+    leader, runner_up = (results.contest.variants.ids[i] for i in results.ranking.order[:2])
     counts = results.tally(results.treated.filter("closed"), "variant")
     a, b = (counts.filter(variant=v).row(0, named=True) for v in (leader, runner_up))
     p = chi_square((a["conversions"], b["conversions"]), (int(a["base"]), int(b["base"])))

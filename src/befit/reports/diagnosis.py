@@ -39,7 +39,7 @@ def gravest_first(notices: list[Notice]) -> list[Notice]:
 
 def _events(ledger: Ledger, results: Results) -> Iterator[Notice]:
     goal, between = ledger.goal, ALWAYS
-    if not ledger.chunks:
+    if not ledger.chunks or goal.event not in goal.events:
         return
     first, last = min(c.first_at for c in ledger.chunks), max(c.last_at for c in ledger.chunks)
     if results.conversions:

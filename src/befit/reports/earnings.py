@@ -11,7 +11,9 @@ from befit.spec.goal import Goal
 
 
 def rate_name(goal: Goal) -> str:
-    return f"{goal.value or goal.event} per {goal.given or 'person'}"
+    if goal.valued:
+        return f"{goal.value or 'value'} per {goal.given or 'person'}"
+    return f"{goal.event} rate per {goal.given}" if goal.given else f"{goal.event} rate"
 
 
 def verdict(results: Results, notices: Sequence[Notice]) -> tuple[str, str]:
@@ -25,12 +27,11 @@ def verdict(results: Results, notices: Sequence[Notice]) -> tuple[str, str]:
     if not results.closed:
         closes = results.sums.cells["first"].sort()[0] + results.goal.horizon
         return "waiting", f"It is too early to say. The first window closes on {moment(closes)}."
-    clear = [(over, lift) for over, lift in results.lifts.items() if lift.clear and not lift.code]
-    for over, lift in clear:
-        if lift.high < 0:
-            return "losing", f"No. It earns less than {BASELINES[over]}."
-    for over, _ in clear:
-        return "earning", f"Yes. It earns more than {BASELINES[over]}."
+    lifts = {BASELINES[over]: lift for over, lift in results.telling_lifts.items() if not lift.code}
+    if better := next((name for name, lift in lifts.items() if lift.high < 0), None):
+        return "losing", f"No. It earns less than {better}."
+    if worse := next((name for name, lift in lifts.items() if lift.low > 0), None):
+        return "earning", f"Yes. It earns more than {worse}."
     if results.winner:
         return "winner", f"Yes. It has found a winner, '{results.winner}'."
     return "learning", "It is running, but no gain stands out from chance yet."
@@ -42,12 +43,13 @@ def working(results: Results, notices: Sequence[Notice]) -> Section:
     goal, scale = results.goal, results.scale
     if treated := results.by_group.get("treatment"):
         waiting = results.decisions - results.closed
+        among = " of the treatment group" * (len(results.by_group) > 1)
         figures = [
             Figure(
                 "Decisions", f"{results.decisions:,}", f"{waiting:,} still open" * bool(waiting)
             ),
             Figure("Conversions", f"{results.conversions:,}", f"{goal.event} within {goal.window}"),
-            Figure("Rate so far", scale.level(treated["rate"]), rate_name(goal)),
+            Figure("So far", scale.level(treated["rate"]), rate_name(goal) + among),
         ]
         blocks.append(Figures(figures))
     counts = {name: getattr(results, name) for name in ("decisions", "closed", "conversions")}
@@ -61,10 +63,17 @@ def extra(lift: Estimate) -> Estimate:
 
 def earned_sentence(results: Results) -> str:
     if results.headline is None:
+        even = "uniform" in results.lifts and results.trial.even
+        if even and len(results.lifts) == 1:
+            return "Nothing over an even split yet, because so far it has split its sends evenly."
         return "That cannot be told yet."
     over, lift = results.headline
     total, written = extra(lift), results.scale.total
-    what = f"in {results.goal.value}, after costs," if results.goal.valued else "conversions"
+    what = (
+        f"in {results.goal.value or 'value'}, after costs,"
+        if results.goal.valued
+        else "conversions"
+    )
     if not lift.clear:
         return (
             f"No clear difference yet: between {written(total.low, '+')} and "
@@ -81,8 +90,7 @@ def earned_sentence(results: Results) -> str:
 def earned(results: Results, metrics: Mapping[str, Results]) -> Section:
     scale = results.scale
     blocks: list[Block] = [Text(earned_sentence(results), "lead")]
-    known = {over: lift for over, lift in results.lifts.items() if lift.known}
-    if known:
+    if known := results.telling_lifts:
         ranges = [
             Range(
                 f"Over {BASELINES[over]}", lift.value, lift.low, lift.high, scale.difference(lift)

@@ -42,7 +42,7 @@ def preferences(ledger: Ledger, results: Results, baseline: str | None) -> Secti
     found = _cached(ledger, results, baseline or _baseline(results))
     blocks: list[Block] = []
     for one in found["preferences"]:
-        what = f"{one['component']} " if len(results.live.spec.components) > 1 else ""
+        what = f"{one['component']} " if len(results.contest.spec.components) > 1 else ""
         text = (
             f"Where {one['rule']} ({one['share']:.0%} of people), {what}'{one['variant']}' does "
             f"better than '{one['over']}': {results.scale.difference(Estimate(**one['inside']))}."
@@ -54,12 +54,9 @@ def preferences(ledger: Ledger, results: Results, baseline: str | None) -> Secti
     for one in found["gains"]:
         blocks += _gain(results, one)
     if blocks:
-        blocks.append(
-            Text(
-                "Each group was found in one half of the people and confirmed in the other.",
-                "aside",
-            )
-        )
+        how = "Each group was found in one half of the people and confirmed in the other"
+        assumed = ", on the assumption that the past sends were split at random"
+        blocks.append(Text(f"{how}{assumed * results.trial.assumes_random}.", "aside"))
     if results.ranking is None and not blocks:
         lead = "There is not enough data to say."
     return Section("Who prefers what?", [Text(lead, "lead"), *blocks], found)
@@ -77,7 +74,7 @@ def _gain(results: Results, one: Finding) -> list[Block]:
 
 def _baseline(results: Results) -> str | None:
     """Sending nothing, business as usual, or else the weakest variant that was measured."""
-    variants, control = results.live.variants, results.live.spec.control
+    variants, control = results.contest.variants, results.live.spec.control
     if variants.sends_nothing.any():
         return variants.ids[variants.sends_nothing.argmax()]
     if "holdout" in results.lifts and results.lifts["holdout"].known:
@@ -94,7 +91,7 @@ def _cached(ledger: Ledger, results: Results, baseline: str | None) -> dict[str,
     if not chunks or not results.trial.periods.height or not results.conversions:
         return {"preferences": [], "gains": []}
     leaders = [ranking and ranking.leader for ranking in results.alternatives.values()]
-    asked = live.row.revision, live.policy.features.typed_on, leaders, baseline
+    asked = results.contest.number, live.policy.features.typed_on, leaders, baseline
     stamp, home = digest(*asked, *map(ledger.key, chunks)), chunks[0].id
     kept = log.cached(ledger.db, live.id, "preferences").get(home)
     if kept is None or kept[0] != stamp:
@@ -117,7 +114,7 @@ def _rivals(results: Results, sample: Sample) -> Iterator[_Question]:
     for component, ranking in results.alternatives.items():
         if ranking:
             names, members = (
-                list(results.live.spec.components[component]),
+                list(results.contest.spec.components[component]),
                 results.members(component),
             )
             for i in _most_sent(results, members, ranking.leader, _RIVALS):
@@ -128,7 +125,7 @@ def _rivals(results: Results, sample: Sample) -> Iterator[_Question]:
 
 
 def _gainers(results: Results, sample: Sample, baseline: str | None) -> Iterator[_Question]:
-    trial, variants, members = results.trial, results.live.variants, results.grid.reshape(-1, 1)
+    trial, variants, members = results.trial, results.contest.variants, results.grid.reshape(-1, 1)
     if baseline is None:
         return
     for i in _most_sent(results, members, variants.index.get(baseline), _GAINERS):

@@ -10,6 +10,7 @@ import polars as pl
 
 from befit.campaigns.ledger import Ledger
 from befit.campaigns.live import Live
+from befit.campaigns.plugins import Revision
 from befit.errors import BefitError, suggest
 from befit.measure import groups
 from befit.measure.estimate import NEEDS_ANOTHER_METRIC, NO_SUCH_GROUP, Estimate
@@ -134,27 +135,47 @@ class Results:
         return {over: lift for over, lift in found.items() if lift.code != NO_SUCH_GROUP}
 
     @cached_property
+    def telling_lifts(self) -> dict[str, Estimate]:
+        return {
+            over: lift
+            for over, lift in self.lifts.items()
+            if lift.known and not (over == "uniform" and self.trial.even)
+        }
+
+    @property
     def headline(self) -> tuple[str, Estimate] | None:
-        return next(((over, lift) for over, lift in self.lifts.items() if lift.known), None)
+        return next(iter(self.telling_lifts.items()), None)
+
+    @cached_property
+    def contest(self) -> Revision:
+        """The revision whose variants are ranked: the live one, unless nothing is known of them.
+
+        A newsletter's subjects are replaced just as their windows close.
+        """
+        for revision in reversed(self.revisions.values()):
+            sent = self.trial.sent[[self.trial.index[v] for v in revision.variants.ids]]
+            if np.count_nonzero(sent) > 1:
+                return revision
+        return self.live.revision
 
     @cached_property
     def grid(self) -> np.ndarray:
-        """The live variants' numbers in the trial, with an axis for each component."""
-        shape = [len(component) for component in self.live.spec.components.values()]
-        return np.array([self.trial.index[v] for v in self.live.variants.ids]).reshape(shape)
+        """The contest's variants as numbers in the trial, with an axis for each component."""
+        shape = [len(component) for component in self.contest.spec.components.values()]
+        return np.array([self.trial.index[v] for v in self.contest.variants.ids]).reshape(shape)
 
     def members(self, component: str) -> np.ndarray:
         """Alternatives x the ways to fill the other components."""
-        moved = np.moveaxis(self.grid, self.live.variants.components.index(component), 0)
+        moved = np.moveaxis(self.grid, self.contest.variants.components.index(component), 0)
         return moved.reshape(len(moved), -1)
 
     @cached_property
     def alternatives(self) -> dict[str, Ranking | None]:
-        return {name: rank(self.trial, self.members(name)) for name in self.live.spec.components}
+        return {name: rank(self.trial, self.members(name)) for name in self.contest.spec.components}
 
     @cached_property
     def ranking(self) -> Ranking | None:
-        """Of the live variants. What is known of its alternatives speaks for a variant too."""
+        """Of the contest's variants. What is known of its alternatives speaks for a variant too."""
         if self.grid.ndim == 1:
             return next(iter(self.alternatives.values()))
         prior = np.zeros(self.grid.shape)
@@ -165,7 +186,7 @@ class Results:
 
     @property
     def leader(self) -> str | None:
-        return self.live.variants.ids[self.ranking.leader] if self.ranking else None
+        return self.contest.variants.ids[self.ranking.leader] if self.ranking else None
 
     @property
     def winner(self) -> str | None:

@@ -21,13 +21,20 @@ Row = dict[str, Any]
 
 
 def standings(results: Results, metrics: Mapping[str, Results]) -> Section:
-    live, several = results.live, len(results.live.spec.components) > 1
-    variants = _rows(results, "variant", pl.col("variant"), live.variants.ids, results.ranking)
+    live, contest = results.live, results.contest
+    several = len(contest.spec.components) > 1
+    names = contest.variants.ids, live.variants.ids
+    variants = _rows(results, "variant", pl.col("variant"), *names, results.ranking)
     alternatives = {
         name: _rows(
-            results, "alternative", _part(place), list(component), results.alternatives[name]
+            results,
+            "alternative",
+            _part(place),
+            list(component),
+            list(live.spec.components[name]),
+            results.alternatives[name],
         )
-        for place, (name, component) in enumerate(live.spec.components.items())
+        for place, (name, component) in enumerate(contest.spec.components.items())
     }
     for name, metric in metrics.items():
         rates = dict(metric.tally(metric.treated, "variant").select("variant", "rate").iter_rows())
@@ -38,6 +45,8 @@ def standings(results: Results, metrics: Mapping[str, Results]) -> Section:
     daily = results.tally(results.treated, "day", name_or_none).sort("day", "variant")
     blocks: list[Block] = [Text(_lead(results), "lead")]
     if daily.height:
+        if contest.number != live.row.revision:
+            blocks.append(Text("That is among earlier variants: today's cannot be compared yet."))
         blocks += _settled_parts(results) if several and not results.winner else []
         blocks.append(_table(results, "Variants", "variant", variants))
         if several:
@@ -64,16 +73,25 @@ def _part(place: int) -> pl.Expr:
 
 
 def _rows(
-    results: Results, label: str, key: pl.Expr, names: Sequence[str], ranking: Ranking | None
+    results: Results,
+    label: str,
+    key: pl.Expr,
+    names: Sequence[str],
+    live: Sequence[str],
+    ranking: Ranking | None,
 ) -> list[Row]:
-    """The likely best first, and the retired last."""
+    """The ranked `names`, the likely best first, and then any others."""
     cells = results.tally(results.treated, "variant").rename({"decisions": "n", "value": "y"})
     counts = results.tally(cells.with_columns(counted="base"), key.alias(label)).drop("base")
     found = {row[label]: row for row in counts.sort(label).to_dicts()}
     unranked = {"estimate": None, "against_leader": None, "chance_of_best": None}
-    rows = [{label: n, **found.pop(n, _NOTHING_YET), "retired": False, **unranked} for n in names]
+    current = set(live)
+    rows = [
+        {label: name, **found.get(name, _NOTHING_YET), "retired": name not in current, **unranked}
+        for name in dict.fromkeys([*names, *live, *found])
+    ]
     if ranking:
-        for i, row in enumerate(rows):
+        for i, row in enumerate(rows[: len(names)]):
             estimate = ranking.estimates[i]
             if estimate is not None and not results.goal.valued:
                 estimate = min(max(estimate, 0.0), 1.0)
@@ -82,12 +100,12 @@ def _rows(
                 against_leader=None if i == ranking.leader else ranking.behind[i],
                 chance_of_best=ranking.chances[i],
             )
-        rows = [rows[i] for i in ranking.order]
-    return rows + [row | {"retired": True} | unranked for row in found.values()]
+        rows[: len(names)] = [rows[i] for i in ranking.order]
+    return rows
 
 
 def _lead(results: Results) -> str:
-    if len(results.live.variants) == 1:
+    if len(results.contest.variants) == 1:
         return "There is only one variant."
     if results.winner:
         return f"'{results.winner}' wins: on average it beats every other variant."
@@ -100,7 +118,7 @@ def _lead(results: Results) -> str:
 
 def _settled_parts(results: Results) -> list[Block]:
     return [
-        Text(f"The best {name} is '{list(results.live.spec.components[name])[ranking.leader]}'.")
+        Text(f"The best {name} is '{list(results.contest.spec.components[name])[ranking.leader]}'.")
         for name, ranking in results.alternatives.items()
         if ranking and ranking.settled
     ]
