@@ -14,6 +14,11 @@ MODELS, EXPLORERS = get_args(ModelName), get_args(ExplorerName)
 SUBJECTS = {"a": "a", "b": "b", "c": {"text": "c", "when": "age >= 50"}}
 
 
+def policy_of(model):
+    """Narrow towers, which train quickly."""
+    return {"model": model, "towers": {"member": [16], "offer": [16], "common": [32]}}
+
+
 def a_wins(sent):
     return np.where(sent["variant"] == "a", 0.4, 0.1)
 
@@ -26,7 +31,7 @@ def shares(made, **context):
 @pytest.mark.parametrize("explorer", EXPLORERS)
 @pytest.mark.parametrize("model", MODELS)
 def test_every_pair(lite, clock, model, explorer):
-    policy = {"model": model, "explorer": explorer, "floor": 0.1}
+    policy = policy_of(model) | {"explorer": explorer, "floor": 0.1}
     made = campaign(lite, SUBJECTS, policy=policy)
     assert shares(made, age=60)["probability"].to_numpy() == pytest.approx(1 / 3)
     play_day(lite, clock, made, people(900), a_wins)
@@ -58,7 +63,7 @@ def test_every_pair(lite, clock, model, explorer):
 @pytest.mark.parametrize(("size", "rate"), [(1, 0), (1, 1), (60, 0), (60, 1), (60, 0.3)])
 def test_training_succeeds_on_degenerate_data(lite, clock, model, valued, size, rate):
     goal = {"event": "click", "window": "1d"} | ({"value": "amount"} if valued else {})
-    made = campaign(lite, "abc", goal=goal, policy={"model": model})
+    made = campaign(lite, "abc", goal=goal, policy=policy_of(model))
     crowd = people(size).with_columns(constant=1, twin="age", empty=None)
     play_day(lite, clock, made, crowd, lambda sent: rate)
     assert made.train().version == 1
@@ -69,7 +74,7 @@ def test_training_succeeds_on_degenerate_data(lite, clock, model, valued, size, 
 @pytest.mark.parametrize("model", MODELS)
 def test_training_succeeds_when_nobody_can_be_learnt_from(lite, model):
     goal = {"event": "click", "start": "delivered"}
-    made = campaign(lite, goal=goal, policy={"model": model})
+    made = campaign(lite, goal=goal, policy=policy_of(model))
     made.decide_batch(people(30))
     made.train()
     assert set(shares(made, age=30)["variant"]) == {"a", "b"}
@@ -77,7 +82,7 @@ def test_training_succeeds_when_nobody_can_be_learnt_from(lite, model):
 
 @pytest.mark.parametrize("model", [m for m in MODELS if m != "beta"])
 def test_tastes_are_learnt_despite_wild_values(lite, clock, model):
-    made = campaign(lite, policy={"model": model})
+    made = campaign(lite, policy=policy_of(model))
     wild = pl.Series([1e300, float("nan"), float("inf"), -1e300] + [1.0, 2.0] * 998)
     sent = play_day(lite, clock, made, people(2000).with_columns(spend=wild))
     assert sent["variant"].null_count() == 0
@@ -91,11 +96,11 @@ def test_tastes_are_learnt_despite_wild_values(lite, clock, model):
 
 @pytest.mark.parametrize("model", MODELS)
 def test_alternatives_come_and_go_and_the_others_keep_what_they_learnt(lite, clock, model):
-    made = campaign(lite, "abc", policy={"model": model})
+    made = campaign(lite, "abc", policy=policy_of(model))
     play_day(lite, clock, made, people(1500), a_wins)
     made.train()
     before = made.predict(people(5))
-    campaign(lite, "dba", policy={"model": model})
+    campaign(lite, "dba", policy=policy_of(model))
     assert made.predict(people(5))["a"].to_numpy() == pytest.approx(before["a"].to_numpy())
     for retrained in (False, True):
         if retrained:
@@ -114,7 +119,7 @@ def test_a_valued_goal_is_net_of_costs(lite, clock, model):
         "none": {"nothing": True},
     }
     goal = {"event": "buy", "value": "amount", "window": "1h"}
-    made = campaign(lite, coupons, goal=goal, policy={"model": model})
+    made = campaign(lite, coupons, goal=goal, policy=policy_of(model))
     sent = made.decide_batch(people(3000))
     rate = np.where(sent["variant"] == "none", 0.4, 0.5)
     buyers = sent.filter(np.random.default_rng(0).random(3000) < rate)
