@@ -1,7 +1,7 @@
 """Decides for a table, a slice at a time, in one transaction."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 
 import numpy as np
@@ -10,8 +10,10 @@ import polars as pl
 from befit import tables
 from befit.campaigns import decision as why
 from befit.campaigns.decision import send_name
+from befit.campaigns.drawing import Waiting, draw, own_variants
 from befit.campaigns.live import Live, Loader
-from befit.errors import BefitError
+from befit.campaigns.plugins import Allowance
+from befit.errors import BefitError, suggest
 from befit.people.identity import Identities
 from befit.policy import draws
 from befit.policy.choosing import CONTROL, GROUPS, HOLDOUT, NOTHING
@@ -40,12 +42,20 @@ def decide_table(
         raise BefitError(f"A wave is a share above 0 and up to 1 (100%); got {wave}.")
     with nullcontext() if dry_run else loader.db.write(loader.current().lock):
         live, now = loader.current(), loader.db.now()
-        for frame in tables.read_slices(table, _PEOPLE):
+        slices: Iterable[pl.DataFrame] = tables.read_slices(table, _PEOPLE)
+        allowance, later = live.ration.open(now, send_name(send)) if live.ration else None, 0
+        if allowance:  # pacing has to know how many people are to come
+            slices = list(slices)
+            later = sum(frame.height for frame in slices)
+        for frame in slices:
             step = max(1, _MASK_CELLS // len(live.variants))
             for rows in frame.iter_slices(step) if frame.height else [frame]:
                 batch = _Batch(live, rows, send_name(send), now)
-                batch.decide(wave, store=not dry_run)
+                later -= rows.height
+                batch.decide(wave, allowance, later, store=not dry_run)
                 emit(batch.answer(content))
+        if allowance and not dry_run:
+            allowance.save()
 
 
 def predict(loader: Loader, table: tables.TableLike) -> pl.DataFrame:
@@ -91,8 +101,13 @@ class _Batch:
         if rows.any():
             self.refusal[rows & (self.refusal == 0)] = self.reasons.index(reason)
 
-    def decide(self, wave: float | None, store: bool) -> None:
-        """Sets `decided`, and each row's place in it (or -1) as `source`."""
+    def decide(
+        self, wave: float | None, allowance: Allowance | None, later: int, store: bool
+    ) -> None:
+        """Sets `decided`, and each row's place in it (or -1) as `source`.
+
+        `later` is how many rows of the table come after these.
+        """
         people = self.who.people
         held, retired = self._held(ever=wave is not None)
         self.source = _places(people, held["owner"])
@@ -100,9 +115,15 @@ class _Batch:
         first = waiting
         if pl.Series(self.keys[waiting]).n_unique() < len(waiting):
             first = waiting[people.gather(waiting).is_first_distinct().to_numpy()]
+        ahead = len(first) * (1 + later / max(self.size, 1))
         if wave is not None:
             first = self._wave(first, wave)
-        made = self._choose(first, retired)
+        made, masked = self._choose(first, retired, allowance, ahead, store)
+        if self.live.ration:
+            served = np.asarray(masked.any(axis=1))
+            unserved = people.is_in(people.gather(first[~served]).implode())
+            self._refuse(self.live.ration.reason, unserved.to_numpy())
+            first, made = first[served], made.filter(served)
         self.source[first] = held.height + np.arange(len(first))
         if len(first) < len(waiting):
             places = _places(people.gather(waiting), made["person"])
@@ -140,13 +161,39 @@ class _Batch:
         order = np.argsort(draws.uniforms(self.keys[rows], salt))
         return np.sort(rows[order[: math.ceil(round(share * len(rows), 6))]])
 
-    def _choose(self, rows: np.ndarray, retired: pl.DataFrame) -> pl.DataFrame:
+    def _choose(
+        self,
+        rows: np.ndarray,
+        retired: pl.DataFrame,
+        allowance: Allowance | None,
+        ahead: float,
+        store: bool,
+    ) -> tuple[pl.DataFrame, np.ndarray]:
+        """The decisions, and what each was drawn from, which the allowance may have emptied."""
         live, policy = self.live, self.live.policy
         take = slice(None) if len(rows) == self.size else rows
         keys, eligible = self.keys[take], self.eligible[take]
+        if live.control_column and self.size and live.control_column not in self.context:
+            raise BefitError(
+                f"The control's variants are in a column '{live.control_column}', which this "
+                f"table lacks. {suggest(live.control_column, self.context.columns)}"
+            )
+        if live.assigner:
+            context = self.context[take] if self.context.width else self.context
+            group = live.assigner.groups(policy, self.who.people[take], context, self.now, store)
+        else:
+            group = policy.groups(keys)
         codes = policy.features.encode(self.columns)[take]
-        choices = policy.choose(keys, policy.groups(keys), codes, eligible, self.now, self.send)
-        place = pl.Series(choices.variant)
+        own = own_variants(live, self.columns)[take] if live.control_column else None
+        choices, eligible = draw(
+            policy,
+            Waiting(keys, group, codes, eligible, own),
+            self.now,
+            self.send,
+            allowance,
+            ahead,
+        )
+        place, narrowed = pl.Series(choices.variant), live.variants.rules or allowance
         made = pl.DataFrame(
             {
                 "person": self.who.people[take],
@@ -157,14 +204,15 @@ class _Batch:
                 "explore": choices.explore,
             }
         )
-        return made.with_columns(
+        made = made.with_columns(
             at=pl.lit(max([self.now, *(retired["at"] + 1).top_k(1)]), pl.Int64),
             send=pl.lit(self.send),
             model=pl.lit(live.row.model, pl.Int32),
             revision=live.row.revision,
             floor=policy.floor.share(self.now),
-            eligible=_packed(eligible) if live.variants.rules else pl.lit(None, pl.Binary),
+            eligible=_packed(eligible) if narrowed else pl.lit(None, pl.Binary),
         )
+        return made, eligible
 
     def answer(self, content: bool) -> pl.DataFrame:
         live, decided = self.live, self.decided

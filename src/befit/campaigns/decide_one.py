@@ -4,13 +4,17 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from befit.campaigns import decision as why
 from befit.campaigns.decision import Decision, send_name
+from befit.campaigns.drawing import own_variants
 from befit.campaigns.live import Live, Loader
+from befit.campaigns.plugins import Allowance
 from befit.people.identity import Identity
 from befit.policy.choosing import CONTROL, GROUPS, NOTHING
 from befit.policy.draws import decision_id, key_of
+from befit.spec import frames
 from befit.spec.columns import RowColumns
 from befit.spec.values import attributes, person_id
 from befit.store import decisions, log
@@ -70,8 +74,24 @@ def _decide(
         now = max([now, *(one.at + 1 for one in held)])  # theirs was retired: decide afresh
 
     key = key_of(who.person)
-    group = policy.group_of(key)
+    if live.assigner:
+        row = frames.from_rows([context])
+        group = int(live.assigner.groups(policy, pl.Series([who.person]), row, now, store)[0])
+    else:
+        group = policy.group_of(key)
+    if live.ration:
+        allowance = live.ration.open(now, send)
+        eligible = allowance.mask(np.array([key]), eligible, 1)
+        if not eligible.any():
+            _reserve(allowance, NOTHING, store)
+            return Decision(live.ration.reason)
     variant, probability, explore = policy.choose_one(key, group, context, eligible, now, send)
+    if live.control_column:
+        own = int(own_variants(live, RowColumns(context, now))[0])
+        if group == CONTROL and own != NOTHING and eligible[0, own]:
+            variant = own
+    if live.ration:
+        _reserve(allowance, variant, store)
     id = decision_id(db.seed, live.name, key, now, send)
     made = _answer(live, id, variant, probability, group, explore, live.row.model, shown)
     if store:
@@ -90,6 +110,12 @@ def _decide(
         }
         log.append_one(db, live.id, entry, context)
     return made
+
+
+def _reserve(allowance: Allowance, variant: int, store: bool) -> None:
+    if store:
+        allowance.take(np.array([variant]))
+        allowance.save()
 
 
 def _held(live: Live, who: Identity, send: str, now: int) -> list[Held]:

@@ -47,7 +47,9 @@ class Ledger:
         self.now = self.db.now()
         log.compact(self.db, live.row)
         self.chunks = log.chunks(self.db, live.id)
-        self._kind = f"outcomes {digest(self.goal.model_dump_json())}"
+        self._area = live.accountant.outcomes(self.goal) if live.accountant else None
+        settings = self.goal.model_dump_json() + (self._area.key if self._area else "")
+        self._kind = f"outcomes {digest(settings)}"
         stamps = self._stamps()
         self._cache = log.cached(self.db, live.id, self._kind)
         stale = [c for c in self.chunks if self._cache.get(c.id, [None])[0] != stamps[c.id]]
@@ -60,27 +62,32 @@ class Ledger:
         self._cache |= fresh
 
     def _stamps(self) -> dict[int, str]:
-        changes = events.editions(self.db, self.goal.events)
+        changes = events.editions(self.db, (self._area or self.goal).events)
         sizes: Counter[int] = Counter()
         for chunk in self.chunks:
             sizes[chunk.day] += chunk.size
         reach = self.goal.horizon // DAY + 2
+        around = self._area.reach // DAY + 1 if self._area else 0
 
         def stamp(day: int) -> str:
             days = range(day, day + reach)
-            return f"{sum(changes.get(d, 0) for d in days)} {sum(sizes[d] for d in days)}"
+            changed = sum(changes.get(d, 0) for d in range(day - around, day + reach + around))
+            return f"{changed} {sum(sizes[d] for d in days)}"
 
         by_day = {day: stamp(day) for day in sizes}
         return {chunk.id: f"{chunk.edition} {by_day[chunk.day]}" for chunk in self.chunks}
 
-    def _credit(self, chunks: list[Chunk]) -> Iterator[tuple[int, bytes]]:
-        goal = self.goal
-        first = min(chunk.first_at for chunk in chunks)
-        last = max(chunk.last_at for chunk in chunks) + goal.horizon
+    def _earned(self, first: int, last: int) -> pl.DataFrame:
+        if self._area:
+            return self._area.earned(first, last)
+        goal, last = self.goal, last + self.goal.horizon
         happened = events.between(self.db, goal.events, first, last)
         who = Identities(self.db, happened["person"].unique())
         held = candidates(self.db, self.live.row, who, (first - goal.span, last))
-        earned = credit(held, who.with_owner(happened), goal, self.live.name)
+        return credit(held, who.with_owner(happened), goal, self.live.name)
+
+    def _credit(self, chunks: list[Chunk]) -> Iterator[tuple[int, bytes]]:
+        earned = self._earned(min(c.first_at for c in chunks), max(c.last_at for c in chunks))
         earned = earned.filter(pl.col("converted") | (pl.col("counted") != self._counts_anyway))
         earned = earned.select("chunk", *_EARNED.names or ()).with_columns(
             pl.col("delay").fill_null(-1)

@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from befit.campaigns.plugins import Gate, Plugin, Revision, Source
+from befit.campaigns.plugins import Accountant, Assigner, Gate, Plugin, Ration, Revision, Source
 from befit.learn.published import Published
 from befit.people.identity import Identities, Identity
 from befit.policy.choosing import Policy
@@ -63,26 +63,37 @@ class Live:
         self.revision = loader.revision(self.row.revision)
         self.spec, self.variants = self.revision.spec, self.revision.variants
         self.policy = loader.policy(self.row.revision, self.row.model)
+        self.control_column = self.spec.control.column if self.spec.control else None
         self.content = Content(self.variants)
         parts = [part for plug in loader.plugins for part in plug(self.db, self.row, self.revision)]
         self.sources = [part for part in parts if isinstance(part, Source)]
         self.gates = [part for part in parts if isinstance(part, Gate)]
-        self.probe = Probe(self.db, self.id, sorted({t for part in parts for t in part.tables}))
+        self.ration = next((part for part in parts if isinstance(part, Ration)), None)
+        self.assigner = next((part for part in parts if isinstance(part, Assigner)), None)
+        self.accountant = next((part for part in parts if isinstance(part, Accountant)), None)
+        tables = {t for part in parts if isinstance(part, Source | Gate) for t in part.tables}
+        self.probe = Probe(self.db, self.id, sorted(tables))
 
     def context_of_one(
         self, who: Identity, known: bool, context: Mapping[str, Any], now: int
     ) -> Mapping[str, Any]:
         for source in self.sources:
-            added = (
-                source.for_one(who, context, now) if known else source.for_stranger(context, now)
-            )
+            if known or source.knows_strangers:
+                added = source.for_one(who, context, now)
+            else:
+                added = source.for_stranger(context, now)
             if added:
                 context = {**added, **{k: v for k, v in context.items() if v is not None}}
         return context
 
-    def context_of_many(self, who: Identities, context: pl.DataFrame, now: int) -> pl.DataFrame:
-        """The caller's attributes, with those of the sources wherever the caller's are empty."""
-        for source in self.sources:
+    def context_of_many(
+        self, who: Identities, context: pl.DataFrame, now: int, *, past: bool = False
+    ) -> pl.DataFrame:
+        """The caller's attributes, with those of the sources wherever the caller's are empty.
+
+        If `now` is in the `past`, only sources that remember it are asked.
+        """
+        for source in [s for s in self.sources if s.remembers or not past]:
             columns = {column.name: column for column in context}
             for added in source.for_many(who, context, now):
                 given = columns.get(added.name)

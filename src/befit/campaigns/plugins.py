@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import polars as pl
 
 from befit.people.identity import Identities, Identity
+from befit.policy.choosing import Policy
 from befit.spec.campaign import CampaignSpec
+from befit.spec.goal import Goal
 from befit.spec.variants import Variants
 from befit.store import Database
 from befit.store.specs import CampaignRow
@@ -28,6 +30,8 @@ class Source:
     caller passed wins over what it adds."""
 
     tables: tuple[str, ...] = ()  # where it looks; each has an index that starts with `person`
+    knows_strangers = False  # whether `for_one` is also asked about somebody in no such table
+    remembers = False  # whether it knows what held at a past time, as imported decisions need
 
     def for_many(self, who: Identities, context: pl.DataFrame, now: int) -> pl.DataFrame:
         """A row for each of `who.people`, in order, or no columns at all."""
@@ -54,5 +58,60 @@ class Gate:
         raise NotImplementedError
 
 
-Plugin = Callable[[Database, CampaignRow, Revision], Iterable[Source | Gate]]
+class Allowance(Protocol):
+    """What one call may give away. People come in steps: `mask`, then the draw, then `take`."""
+
+    def mask(self, keys: np.ndarray, eligible: np.ndarray, ahead: float) -> np.ndarray:
+        """What may still be drawn for the first few of these people, and for at least one.
+
+        `ahead` is how many people the call has yet to decide for, these included.
+        """
+
+    def take(self, drawn: np.ndarray) -> int:
+        """Reserves the variants that were drawn, up to the first person whose mask no longer
+        holds. Returns how many that is, at least one. The others are masked and drawn again."""
+
+    def save(self) -> None: ...
+
+
+class Ration:
+    """Masks variants that have run out, for new decisions only. A campaign has at most one."""
+
+    reason: str  # for somebody who is left with nothing
+
+    def open(self, now: int, send: str) -> Allowance:
+        """Inside the write that holds the campaign's lock, unless it is never to be saved."""
+        raise NotImplementedError
+
+
+class Assigner:
+    """Puts people into groups in place of the policy's hash. A campaign has at most one."""
+
+    def groups(
+        self, policy: Policy, people: pl.Series, context: pl.DataFrame, now: int, store: bool
+    ) -> np.ndarray:
+        """For distinct people, each with a row of `context`."""
+        raise NotImplementedError
+
+
+class Outcomes:
+    """Says what decisions earned for one goal, in place of `credit`."""
+
+    key: str  # changes with every setting that they depend on
+    events: list[str]
+    reach: int  # how far before a decision, and past its window, those events can matter
+
+    def earned(self, first: int, last: int) -> pl.DataFrame:
+        """As `credit` gives, for at least the decisions of that time that earned anything."""
+        raise NotImplementedError
+
+
+class Accountant:
+    def outcomes(self, goal: Goal) -> Outcomes | None:
+        """None leaves the goal to `credit`."""
+        raise NotImplementedError
+
+
+Part = Source | Gate | Ration | Assigner | Accountant
+Plugin = Callable[[Database, CampaignRow, Revision], Iterable[Part]]
 """Called whenever a campaign is loaded, which is after each `specs.announce_change`."""

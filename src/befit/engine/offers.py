@@ -1,13 +1,72 @@
 """Spend-and-reward offers."""
 
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
 import polars as pl
 
-from befit.engine.base import CampaignBase
-from befit.engine.extension import Extension
+from befit.campaigns.lessons import Lessons
+from befit.campaigns.live import Live
+from befit.campaigns.plugins import Part, Revision
+from befit.campaigns.training import Advice
+from befit.engine.base import CampaignBase, EngineBase
+from befit.engine.extension import Extension, Job
+from befit.learn.features import Features
+from befit.offers import account, checks, enrolment
 from befit.offers.book import Book
+from befit.offers.budget import Budget
+from befit.offers.features import PastOffers, Purchases
+from befit.offers.outcomes import OfferAccountant
 from befit.offers.progress import Progress, of_all, of_one
+from befit.spec.time import HOUR
+from befit.store import Database
+from befit.store.specs import CampaignRow
+from befit.tables import TableLike
 
-EXTENSION = Extension()
+if TYPE_CHECKING:
+    from befit.measure.estimate import Estimate
+    from befit.present import Notice, Section
+
+
+def _plugin(db: Database, row: CampaignRow, revision: Revision) -> Iterator[Part]:
+    book, spec = Book(db, row, revision), revision.spec
+    if not spec.offer_components:
+        return
+    yield from (Purchases(book), PastOffers(book), OfferAccountant(book))
+    if (budget := Budget(book)).stocks:
+        yield budget
+    if spec.holdout or spec.control:
+        yield enrolment.Enrolment(book)
+
+
+def _settle(engine: EngineBase) -> None:
+    for loader in engine.loaders():
+        if isinstance(budget := loader.current().ration, Budget):
+            account.settle(budget.book)
+
+
+def _advise(live: Live, lessons: Lessons, features: Features) -> Advice | None:
+    if not live.spec.offer_components or live.spec.policy.model != "towers":
+        return None
+    from befit.offers.advice import advise
+
+    return advise(Book.of(live), lessons.ledger, features)
+
+
+def _report(live: Live) -> Iterator["Section | Notice"]:
+    if live.spec.offer_components:
+        from befit.offers.report import sections
+
+        yield from sections(Book.of(live))
+
+
+EXTENSION = Extension(
+    plugins=[_plugin],
+    checks=[checks.check],
+    advisers=[_advise],
+    report_sections=[_report],
+    jobs=[Job("offer budgets", HOUR // 4, _settle)],
+)
 
 
 class CampaignOffers(CampaignBase):
@@ -18,3 +77,24 @@ class CampaignOffers(CampaignBase):
     def offers(self, *, send: str | None = None) -> pl.DataFrame:
         """Every offer that was made, with the fields of `progress`: who is owed a reward."""
         return of_all(Book.of(self.live), send)
+
+    def budget(self) -> dict[str, Any]:
+        """`total`, `paid`, `reserved` and `left`: of the `budget`, and of each of the `limits`."""
+        return Budget(Book.of(self.live)).state(self.engine.db.now())
+
+    def enrol(self, table: TableLike) -> pl.DataFrame:
+        """Puts new members into balanced groups, for good. Gives `person` and `group`."""
+        return enrolment.enrol(self.live, table)
+
+    def balance(self) -> pl.DataFrame:
+        """The groups' means of what they were balanced on, as it was at enrolment."""
+        return enrolment.balance(Book.of(self.live))
+
+    def incremental_sales(self, over: str = "holdout", *, net: bool = False) -> "Estimate":
+        """What the treatment group spent beyond the "holdout" or the "control", per member.
+
+        Earlier spend narrows the interval. `net` takes off the rewards that were paid.
+        """
+        from befit.offers.results import Results
+
+        return Results(Book.of(self.live)).incremental("treatment", over, net)

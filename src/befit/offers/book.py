@@ -1,6 +1,6 @@
 """One campaign's offers, read from the log."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import polars as pl
@@ -58,12 +58,10 @@ class Book:
     def rules(self) -> Rules:
         return Rules(self.row.name, self.revision.spec, terms_of(self.offers))
 
-    def events(self, who: Identities, first: int, last: int) -> pl.DataFrame:
+    def events(self, who: Identities, names: Sequence[str], first: int, last: int) -> pl.DataFrame:
         """From `first` to `last`, and the earlier purchases that a refund could be for."""
         first -= duration(self.programme.returns)
-        return who.with_owner(
-            offers.events_of(self.db, who.ids, self.programme.events, first, last)
-        )
+        return who.with_owner(offers.events_of(self.db, who.ids, names, first, last))
 
     def decisions(self, who: Identities, first: int, last: int) -> pl.DataFrame:
         """From `first` to `last`, and those around them that compete for the same events."""
@@ -76,7 +74,11 @@ class Book:
         """`life.lives` as of `now`, for these people's decisions from `first` to `last`."""
         held = self.decisions(who, first, last)
         since = max(first, held.select(pl.min("at")).item() or now)
-        found = lives(self.rules, held, self.events(who, since, now), span)
+        opt_in, *spending = self.programme.events
+        added = self.events(who, [opt_in], since, now)
+        buyers = who if span else Identities(self.db, added["owner"].unique())
+        happened = pl.concat([added, self.events(buyers, spending, since, now)])
+        found = lives(self.rules, held, happened, span)
         theirs = pl.col("owner").is_in(who.people.implode())
         return found.filter(theirs & pl.col("at").is_between(first, last))
 

@@ -41,6 +41,10 @@ class Rules:
     def longest(self) -> int:
         return max(self.terms["valid"], default=0)
 
+    @property
+    def shortest(self) -> int:
+        return min(self.terms["valid"], default=0)
+
 
 def lives(
     rules: Rules, decisions: pl.DataFrame, events: pl.DataFrame, span: int | None = None

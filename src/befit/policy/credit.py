@@ -9,7 +9,7 @@ from collections.abc import Iterable
 import polars as pl
 
 from befit.spec.columns import FrameColumns
-from befit.spec.goal import Goal
+from befit.spec.goal import DELIVERED_LATE, UNDELIVERED, Goal
 from befit.spec.rules import rule
 
 _TAGS = ("campaign", "send", "decision")
@@ -115,6 +115,8 @@ def credit(
     for excuse in goal.excuses:
         if excuse in events["name"]:
             fair = first(excuse).is_null() | converted
+            if excuse == UNDELIVERED and DELIVERED_LATE in events["name"]:
+                fair |= first(DELIVERED_LATE).is_not_null()
             decisions = decisions.with_columns(pl.col("counted") & fair)
     return decisions.with_columns(
         converted=converted,

@@ -8,6 +8,7 @@ from befit.spec.fields import AttributeName, Duration, EventName, RuleText, Sect
 from befit.spec.time import duration
 
 UNDELIVERED = "undelivered"
+DELIVERED_LATE = "delivered_late"  # after a retry, which takes back an `undelivered`
 MACHINE_OPEN = "machine_open"  # a mail proxy loaded the images, which hides any real open
 
 
@@ -56,9 +57,8 @@ class Goal(Section):
     @property
     def events(self) -> list[str]:
         """The events that outcomes depend on."""
-        return sorted(
-            {name for name in (self.event, self.given, self.start, *self.excuses) if name}
-        )
+        names = self.event, self.given, self.start, DELIVERED_LATE, *self.excuses
+        return sorted({name for name in names if name})
 
     @property
     def excuses(self) -> list[str]:

@@ -12,6 +12,7 @@ from befit.spec.values import as_text
 
 UNITS = 10_000  # money is counted in whole ten-thousandths, which every currency fits
 COMPLETED = "offer_completed"  # a goal's event that follows from the others, and is never tracked
+BASKET = "purchases.basket"  # the attribute that holds a member's mean purchase
 MAX_GRID = 500
 
 _TERM = re.compile(r"\{\{\s*offer\.(trips|spend|reward|valid)\s*\}\}")
@@ -79,8 +80,9 @@ def _grid(name: Any, written: dict[str, Any]) -> list[tuple[Any, dict[str, Any]]
         offer = written["offer"] | dict(zip(axes, values, strict=True))
         terms = {term: as_text(offer.get(term)) or "" for term in Offer.model_fields}
         alternative = written | {"offer": offer}
-        if isinstance(written.get("text"), str):
-            alternative["text"] = _filled(written["text"], terms)
+        for key in ("text", "when"):
+            if isinstance(written.get(key), str):
+                alternative[key] = _filled(written[key], terms)
         label = "{trips}x{spend}-{reward}" + ("-{valid}" if "valid" in axes else "")
         points.append((f"{name}-{label.format(**terms)}" if axes else name, alternative))
     return points

@@ -1,7 +1,7 @@
 """What offer programmes read from the log, and the two things that they store: what is taken of
 their budgets, and who is in which group."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import orjson
@@ -9,25 +9,33 @@ import polars as pl
 
 from befit.spec.time import DAY, WEEK
 from befit.store.database import Database
+from befit.store.decisions import ALWAYS
 from befit.store.events import EVENTS
 
 _IN_CAMPAIGN = (
     "FROM occasions o CROSS JOIN decisions d WHERE d.occasion = o.id AND o.campaign = ? "
     "AND o.last_day >= ? AND o.week <= ? AND d.at BETWEEN ? AND ?"
 )
-ENROLMENTS = {"person": pl.String, "at": pl.Int64, "arm": pl.Int8}
+ENROLMENTS = {
+    "person": pl.String,
+    "at": pl.Int64,
+    "arm": pl.Int8,
+    "revision": pl.Int32,
+    "attributes": pl.String,
+}
 
 
 def events_of(
     db: Database, ids: pl.Series, names: Sequence[str], first: int, last: int
 ) -> pl.DataFrame:
-    # The expressions keep the database on the index by person.
+    """As `events.of_each`, with the ids by which refunds may name purchases."""
+    index = "INDEXED BY events_by_person_name_at" if db.url.startswith("sqlite") else ""
     sql = (
-        "SELECT person, name, at, properties, id FROM events "
-        "WHERE person IN ?? AND name || '' IN ?? AND at + 0 BETWEEN ? AND ?"
+        f"SELECT person, name, at, properties, id FROM events {index} "
+        "WHERE person IN ?? AND name IN ?? AND at BETWEEN ? AND ?"
     )
     schema = EVENTS | {"id": pl.String}
-    return db.frame(schema, sql, db.many(ids.sort()), db.many(names), first, last)
+    return db.frame(schema, sql, db.many(ids.unique().sort()), db.many(names), first, last)
 
 
 def _within(campaign: int, first: int, last: int) -> tuple[int, ...]:
@@ -40,10 +48,10 @@ def decided(db: Database, campaign: int, first: int, last: int) -> pl.Series:
     return db.frame({"person": pl.String}, sql, *_within(campaign, first, last))["person"]
 
 
-def made(db: Database, campaign: int, first: int, last: int) -> Iterator[tuple[str, int]]:
+def made(db: Database, campaign: int, first: int, last: int) -> dict[str, int]:
     """How many decisions each variant had in that time."""
     sql = f"SELECT d.variant, count(*) {_IN_CAMPAIGN} AND d.variant IS NOT NULL GROUP BY d.variant"
-    return iter(db.rows(sql, *_within(campaign, first, last)))
+    return dict(db.rows(sql, *_within(campaign, first, last)))
 
 
 def account(db: Database, campaign: int) -> dict[str, Any] | None:
@@ -60,12 +68,24 @@ def save_account(db: Database, campaign: int, account: dict[str, Any]) -> None:
     )
 
 
-def enrolments(db: Database, campaign: int, ids: pl.Series) -> pl.DataFrame:
-    sql = "SELECT person, at, arm FROM enrolments WHERE person IN ?? AND campaign = ?"
-    return db.frame(ENROLMENTS, sql, db.many(ids.sort()), campaign)
+def enrolments(db: Database, campaign: int, ids: pl.Series | None = None) -> pl.DataFrame:
+    sql = f"SELECT {', '.join(ENROLMENTS)} FROM enrolments WHERE campaign = ?"
+    if ids is None:
+        return db.frame(ENROLMENTS, sql, campaign)
+    return db.frame(ENROLMENTS, f"{sql} AND person IN ??", campaign, db.many(ids.sort()))
 
 
-def enrol(db: Database, campaign: int, people: pl.DataFrame, at: int) -> None:
-    """Rows of `person` and `arm`."""
-    same = {"campaign": campaign, "at": at}
-    db.insert("enrolments", people.sort("person"), same, on_conflict="DO NOTHING")
+def enrol(db: Database, campaign: int, revision: int, people: pl.DataFrame, at: int) -> None:
+    """Rows of `person`, `arm` and `attributes`."""
+    same = {"campaign": campaign, "revision": revision, "at": at}
+    db.insert("enrolments", people.sort("person"), same)
+
+
+def last_decided(db: Database, campaign: int, arm: int) -> int | None:
+    sql = f"SELECT max(d.at) {_IN_CAMPAIGN} AND d.arm = ?"
+    last: int | None = db.value(sql, *_within(campaign, *ALWAYS), arm)
+    return last
+
+
+def has_enrolments(db: Database, campaign: int) -> bool:
+    return db.row("SELECT 1 FROM enrolments WHERE campaign = ? LIMIT 1", campaign) is not None

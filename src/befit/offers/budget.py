@@ -1,0 +1,112 @@
+"""The reward budget and each offer's limit, as stocks that decisions draw on.
+
+An offer reserves its whole reward when it is made, since anybody who holds one may complete it.
+Where a stock cannot last for everybody, it is open only to a random share of them.
+"""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from befit.campaigns.plugins import Ration
+from befit.offers.account import Account
+from befit.offers.book import Book
+from befit.policy import draws
+from befit.spec.offers import UNITS, to_units
+
+_STEPS = 32, 16_384  # people at once
+
+
+class Budget(Ration):
+    reason = "over_budget"
+
+    def __init__(self, book: Book) -> None:
+        self.book, self.variants = book, book.revision.variants
+        budget, roster = book.programme.budget, self.variants.roster
+        limits = {roster[n][1]: a.limit for n, a in self.variants.live.items() if a.offer}
+        # What there is of each stock: money under None, and else a number of one offer.
+        self.stocks: dict[str | None, int] = {} if budget is None else {None: to_units(budget)}
+        self.stocks |= {name: limit for name, limit in limits.items() if limit is not None}
+
+    def use_of(self, variants: list[str]) -> np.ndarray:
+        """What one decision takes: variants x stocks."""
+        use = np.zeros((len(variants), len(self.stocks)), np.int64)
+        for row, variant in enumerate(variants):
+            if made := self.book.offers.get(variant):
+                use[row] = [made[0] == s if s else to_units(made[1].reward) for s in self.stocks]
+        return use
+
+    @cached_property
+    def use(self) -> np.ndarray:
+        return self.use_of(self.variants.ids)
+
+    def total(self, counts: dict[str, int]) -> np.ndarray:
+        return np.array(list(counts.values()), np.int64) @ self.use_of(list(counts))
+
+    def open(self, now: int, send: str) -> "_Allowance":
+        round = f"send {send}" if send else f"window {now // self.book.revision.spec.goal.span}"
+        return _Allowance(self, Account.current(self.book, now), round)
+
+    def state(self, now: int) -> dict[str, Any]:
+        """Plain data. What is `reserved` may still be paid; it includes recent completions."""
+        account = Account.current(self.book, now) if self.stocks else Account()
+        totals = self.total(account.paid).tolist(), self.total(account.taken).tolist()
+        shown = {}
+        for (name, size), paid, taken in zip(self.stocks.items(), *totals, strict=True):
+            parts = {"total": size, "paid": paid, "reserved": taken - paid}
+            parts["left"] = max(size - taken, 0)
+            shown[name] = {key: n if name else n / UNITS for key, n in parts.items()}
+        return {"budget": shown.pop(None, None), "limits": shown}
+
+
+class _Allowance:
+    def __init__(self, budget: Budget, account: Account, round: str) -> None:
+        self.budget, self.account, self.use = budget, account, budget.use
+        sizes, book = np.array(list(budget.stocks.values()), np.int64), budget.book
+        self.left = (sizes - budget.total(account.taken)).clip(min=0)
+        if account.round != round:
+            account.round, account.asked, account.used = round, *[[0.0] * len(sizes)] * 2
+        self.asked, self.used = np.array(account.asked), np.array(account.used)
+        self.salts = [
+            draws.salt(book.db.seed, "pace", book.row.name, round, s) for s in budget.stocks
+        ]
+        self.counts = np.zeros(len(self.use), np.int64)
+        self.done = 0
+
+    def _shares(self, ahead: float) -> np.ndarray:
+        """For each stock, the share of people for whom it will last, at the rate seen so far."""
+        each = (self.used + self.use.sum(axis=0)) / (self.asked + len(self.use))
+        to_come = (self.budget.book.programme.members or 0) * self.left
+        to_come = np.maximum(to_come / (self.left + self.used).clip(min=1), ahead)
+        return np.where(to_come > 1, self.left / (to_come * each).clip(min=1e-9), 1.0)
+
+    def mask(self, keys: np.ndarray, eligible: np.ndarray, ahead: float) -> np.ndarray:
+        # Steps grow as the rate becomes known, and shrink as there is less time to correct it.
+        keys = keys[: int(np.clip(min(self.done, ahead / 8), *_STEPS))]
+        lots = np.column_stack([draws.uniforms(keys, salt) for salt in self.salts])
+        self.open = lots < self._shares(ahead)
+        affordable = (self.use <= self.left).all(axis=1)
+        self.dearest = self.use[affordable].max(axis=0, initial=0)
+        closed = (~self.open).astype(np.float32) @ (self.use > 0).T.astype(np.float32)
+        return eligible[: len(keys)] & affordable & (closed == 0)
+
+    def take(self, drawn: np.ndarray) -> int:
+        spent = np.where(drawn[:, None] >= 0, self.use[drawn], 0).cumsum(axis=0)
+        short = (self.left - spent[:-1] < self.dearest).any(axis=1)
+        stand = 1 + int(np.append(short, True).argmax())
+        drawn = drawn[:stand]
+        self.left -= spent[stand - 1]
+        self.used += spent[stand - 1]
+        self.asked += self.open[:stand].sum(axis=0)
+        self.counts += np.bincount(drawn[drawn >= 0], minlength=len(self.counts))
+        self.done += stand
+        return stand
+
+    def save(self) -> None:
+        account, ids = self.account, self.budget.variants.ids
+        for place in np.flatnonzero(self.counts):
+            if (variant := ids[place]) in self.budget.book.offers:
+                account.taken[variant] = account.taken.get(variant, 0) + int(self.counts[place])
+        account.asked, account.used = self.asked.tolist(), self.used.tolist()
+        account.save(self.budget.book)

@@ -1,0 +1,41 @@
+"""What `apply` refuses, or warns of, in a campaign with offers."""
+
+from collections.abc import Iterator
+
+from befit.campaigns.live import load_revision
+from befit.errors import BefitError
+from befit.offers.book import Book, offers_in
+from befit.spec.document import Spec
+from befit.spec.time import duration
+from befit.store import Database, offers, specs
+from befit.store.decisions import ALWAYS
+
+
+def check(db: Database, spec: Spec) -> Iterator[str]:
+    for name in spec.campaigns:
+        row = specs.campaign(db, name)
+        if row.revision > 1:
+            _keep_promises(Book(db, row, load_revision(db, row.id, row.revision)))
+        goal, made = spec.campaigns[name].goal, spec.campaigns[name].components.values()
+        valid = [a.offer.valid for own in made for a in own.values() if a.offer]
+        if valid and goal.span < duration(longest := max(valid, key=duration)):
+            yield (
+                f"{name}: an offer is valid for {longest}, but the goal's window is {goal.window}. "
+                "Outcomes close early, and a member can get a second offer while one is open."
+            )
+
+
+def _keep_promises(book: Book) -> None:
+    """Terms are known by their variant's name, so those that somebody holds cannot change."""
+    db, row = book.db, book.row
+    earlier = Book(db, row, load_revision(db, row.id, row.revision - 1))
+    before, now = earlier.offers, offers_in(book.revision)
+    known = before.keys() | earlier.revision.variants.ids
+    changed = [v for v in book.revision.variants.ids if v in known and before.get(v) != now.get(v)]
+    made = offers.made(db, row.id, *ALWAYS) if changed else {}
+    if held := [variant for variant in changed if variant in made]:
+        raise BefitError(
+            f"{row.name}: members have had '{held[0]}', so the terms of its offer cannot "
+            "change. Give the new terms another name. Whoever holds the old offer can still "
+            "complete it."
+        )

@@ -1,0 +1,99 @@
+"""Each member's group is drawn once, when they are enrolled, and then stored."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import orjson
+import polars as pl
+
+from befit import tables
+from befit.campaigns.live import Live
+from befit.campaigns.plugins import Assigner
+from befit.errors import BefitError, suggest
+from befit.offers import strata
+from befit.offers.book import Book
+from befit.offers.features import COUNT, SPEND
+from befit.people.identity import Identities
+from befit.policy import draws
+from befit.policy.choosing import CONTROL, GROUPS, HOLDOUT, TREATMENT, Policy
+from befit.spec import frames
+from befit.spec.columns import FrameColumns
+from befit.store import offers
+
+_ALWAYS_SHOWN = SPEND, COUNT
+
+
+def enrolled(book: Book, who: Identities) -> pl.DataFrame:
+    """The rows of `offers.enrolments` by `owner`. Of linked ids, the earlier stands."""
+    found = who.with_owner(offers.enrolments(book.db, book.row.id, who.ids))
+    return found.sort("at", "person").unique("owner", keep="first")
+
+
+class Enrolment(Assigner):
+    def __init__(self, book: Book) -> None:
+        self.book = book
+
+    def groups(
+        self, policy: Policy, people: pl.Series, context: pl.DataFrame, now: int, store: bool
+    ) -> np.ndarray:
+        return self.assign(policy, people, context, now, store, self.book.programme.stratify)
+
+    def assign(
+        self,
+        policy: Policy,
+        people: pl.Series,
+        context: pl.DataFrame,
+        now: int,
+        store: bool,
+        by: Sequence[str],
+    ) -> np.ndarray:
+        """Without attributes to go `by`, a new member's group is the policy's own hash."""
+        book, spec, db = self.book, policy.spec, self.book.db
+        known = enrolled(book, Identities(db, people)).select("owner", "arm")
+        arms = people.to_frame("owner").join(known, on="owner", how="left", maintain_order="left")
+        new, group = arms["arm"].is_null(), arms["arm"].fill_null(0).to_numpy(writable=True)
+        if new.any():
+            kept = [name for name in dict.fromkeys([*by, *_ALWAYS_SHOWN]) if name in context]
+            attributes = context.select(kept).filter(new) if kept else pl.DataFrame()
+            keys = draws.keys_of(people.filter(new))
+            places = draws.uniforms(keys, draws.salt(db.seed, "group", policy.name))
+            if by:
+                lots = draws.uniforms(keys, draws.salt(db.seed, "stratum", policy.name))
+                places = strata.places(attributes.select(n for n in by if n in kept), lots, places)
+            group[new.to_numpy()] = arm = policy.group_at(places).astype(np.int8)
+            if store:
+                text = attributes.to_struct().struct.json_encode() if kept else pl.lit("{}")
+                rows = pl.select(person=people.filter(new), arm=pl.Series(arm), attributes=text)
+                offers.enrol(db, book.row.id, book.revision.number, rows, now)
+        # A group that the spec no longer has is treated.
+        ended = [CONTROL] * (not spec.control) + [HOLDOUT] * (not spec.holdout)
+        return np.where(np.isin(group, ended), TREATMENT, group).astype(np.int8)
+
+
+def enrol(live: Live, table: tables.TableLike) -> pl.DataFrame:
+    rows, db = tables.read(table, tables.Shape()), live.db
+    with db.write(live.lock):
+        live, now = live.loader.current(), db.now()
+        if not isinstance(live.assigner, Enrolment):
+            raise BefitError(f"'{live.name}' needs offers, and a holdout or a control, to enrol.")
+        who = Identities(db, rows["person"])
+        context = frames.flat(live.context_of_many(who, rows.drop("person"), now))
+        by = live.spec.offers.stratify
+        if missing := [n for n in by if n not in context and n not in _ALWAYS_SHOWN]:
+            known = suggest(missing[0], context.columns)
+            raise BefitError(f"Nobody has '{missing[0]}', which `stratify` names. {known}")
+        admitted = live.policy.admits(FrameColumns(context, now, rows.height))
+        first = who.people.is_first_distinct() & pl.Series(admitted)
+        people, context = (
+            who.people.filter(first),
+            context.filter(first) if context.width else context,
+        )
+        group = live.assigner.assign(live.policy, people, context, now, True, by or _ALWAYS_SHOWN)
+    return pl.DataFrame({"person": people, "group": pl.Series(GROUPS).gather(group)})
+
+
+def balance(book: Book) -> pl.DataFrame:
+    everybody = offers.enrolments(book.db, book.row.id)
+    attributes = frames.from_rows([orjson.loads(text) for text in everybody["attributes"]])
+    no_purchases = [pl.col(name).fill_null(0) for name in _ALWAYS_SHOWN if name in attributes]
+    return strata.balance(attributes.with_columns(no_purchases), everybody["arm"])

@@ -1,0 +1,93 @@
+"""What a member's purchases and past offers say about them, as attributes of each decision."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import polars as pl
+
+from befit.campaigns.live import load_revision
+from befit.campaigns.plugins import Source
+from befit.offers.book import Book
+from befit.people import history
+from befit.people.history import History
+from befit.people.identity import Identities, Identity
+from befit.spec.offers import BASKET
+from befit.spec.time import duration
+from befit.store import decisions, specs
+
+COUNT, SPEND = "purchases.count", "purchases.spend"
+
+
+class Purchases(Source):
+    """Recency, frequency, spend and the usual basket, before refunds."""
+
+    tables = ("events",)
+    remembers = True
+
+    def __init__(self, book: Book) -> None:
+        self.db, programme = book.db, book.programme
+        trip, amount, window = programme.trip, programme.amount, duration(programme.lookback)
+        positive = f'"{amount}" > 0'
+        self.features = {
+            "purchases.days_since": History(trip, "last", None, positive, window),
+            COUNT: History(trip, "count", None, positive, window),
+            SPEND: History(trip, "sum", amount, positive, window),
+        }
+
+    def for_many(self, who: Identities, context: pl.DataFrame, now: int) -> pl.DataFrame:
+        found = history.for_many(self.db, who, self.features, now)
+        if SPEND not in found:
+            return found
+        spend = pl.col(SPEND).round(4)  # so that the order of the sum makes no difference
+        return found.with_columns(spend, (spend / pl.col(COUNT)).alias(BASKET))
+
+    def for_one(self, who: Identity, context: Mapping[str, Any], now: int) -> Mapping[str, Any]:
+        found = history.for_one(self.db, who, self.features, now)
+        if SPEND not in found:
+            return found
+        spend = round(found[SPEND], 4)
+        return found | {SPEND: spend, BASKET: spend / found[COUNT]}
+
+
+class PastOffers(Source):
+    """The offers of any campaign that expired within the lookback. Open ones are left out, so
+    that a decision does not change the context in which it is asked for again."""
+
+    knows_strangers = remembers = True
+
+    def __init__(self, book: Book) -> None:
+        self.db, self.lookback = book.db, duration(book.programme.lookback)
+
+    @cached_property
+    def books(self) -> Sequence[Book]:
+        db = self.db
+        every = [Book(db, c, load_revision(db, c.id, c.revision)) for c in specs.campaigns(db)]
+        return [book for book in every if book.revision.spec.offer_components]
+
+    def _made_in(self, book: Book, now: int) -> tuple[int, int]:
+        return now - self.lookback - book.rules.longest, now - book.rules.shortest
+
+    def for_many(self, who: Identities, context: pl.DataFrame, now: int) -> pl.DataFrame:
+        ended = pl.col("expires").is_between(now - self.lookback, now, closed="right")
+        lives = pl.concat(book.lives(who, *self._made_in(book, now), now) for book in self.books)
+        found = (
+            lives.filter(ended)
+            .group_by("owner")
+            .agg(
+                pl.len().cast(pl.Int64).alias("offers.count"),
+                pl.col("added_at").is_not_null().mean().alias("offers.added"),
+                pl.col("completed_at").is_not_null().mean().alias("offers.completed"),
+            )
+        )
+        return who.aligned(found, "owner")
+
+    def for_one(self, who: Identity, context: Mapping[str, Any], now: int) -> Mapping[str, Any]:
+        db = self.db
+        if not any(
+            decisions.held_by(db, book.row.id, who.ids, None, self._made_in(book, now))
+            for book in self.books
+        ):
+            return {}
+        found = self.for_many(Identities(db, pl.Series([who.person])), pl.DataFrame(), now)
+        return found.row(0, named=True) if found.width else {}

@@ -1,0 +1,128 @@
+"""The offers' sections of a campaign's report."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import polars as pl
+
+from befit.measure.estimate import Estimate
+from befit.offers import enrolment, estimates
+from befit.offers.book import Book
+from befit.offers.budget import Budget
+from befit.offers.results import RATES, Results
+from befit.present import Notice, Section
+from befit.present.document import Block, Figure, Figures, Table, Text
+from befit.present.numbers import MISSING, Scale, amount, percent
+from befit.spec.offers import UNITS
+
+_RATE_NAMES = {"opt_in_rate": "Opt-in rate", "completion_rate": "Completion rate"}
+_COUNTS = "offered", "added", "completed"
+_COMPARISONS = ("treatment", "holdout"), ("control", "holdout"), ("treatment", "control")
+
+
+def sections(book: Book) -> Iterator[Section | Notice]:
+    results, stocks = Results(book), Budget(book).state(book.db.now())
+    data: dict[str, Any] = dict(stocks)
+    blocks = [*_rates(results, data), *_sales(results, data), *_by_offer(results, data)]
+    if budget := stocks["budget"]:
+        labels = {"total": "Budget", "paid": "Paid", "reserved": "Reserved", "left": "Left"}
+        blocks.append(Figures([Figure(label, amount(budget[k])) for k, label in labels.items()]))
+    yield Section("Offers", blocks, {"offers": data})
+    yield from _notices(book, stocks)
+    if (balance := enrolment.balance(book)).width > 2:
+        yield balance_section(balance)
+
+
+def _tally(rows: pl.DataFrame) -> dict[str, Any]:
+    totals = rows.select(pl.sum(*_COUNTS, "open", "rewards")).row(0, named=True)
+    return totals | {"rewards": totals["rewards"] / UNITS}
+
+
+def _with_interval(rate: Estimate) -> str:
+    if not rate.known:
+        return percent(rate.value) if rate.decisions else MISSING
+    return f"{percent(rate.value)} ({percent(rate.low)} to {percent(rate.high)})"
+
+
+def _rates(results: Results, data: dict[str, Any]) -> Iterator[Block]:
+    groups = ["treatment", "control"] if results.of("control").height else ["treatment"]
+    data["groups"], rows = {}, []
+    for group in groups:
+        tally = _tally(results.of(group))
+        rates = {name: estimates.rate(results.ratio(group, name)) for name in RATES}
+        data["groups"][group] = tally | {name: rate.to_dict() for name, rate in rates.items()}
+        counts = [f"{tally[count]:,}" for count in _COUNTS]
+        rows.append([group.capitalize(), *counts, *map(_with_interval, rates.values())])
+    if "control" in groups:
+        gaps = {n: estimates.difference(*(results.ratio(g, n) for g in groups)) for n in RATES}
+        data["over_control"] = {name: gap.to_dict() for name, gap in gaps.items()}
+        rows.append(["Difference", "", "", "", *map(Scale(False).difference, gaps.values())])
+    columns = ["Group", *map(str.capitalize, _COUNTS), *_RATE_NAMES.values()]
+    yield Table("Opt-ins and completions", columns, rows)
+    note = "The opt-in rate is added over offered, and the completion rate completed over added."
+    if still_open := results.tallies["open"].sum():
+        note += f" {still_open:,} offers are still open, so both can change."
+    yield Text(note, "aside")
+
+
+def _sales(results: Results, data: dict[str, Any]) -> Iterator[Block]:
+    rows, data["sales"] = [], {}
+    for group, over in _COMPARISONS:
+        if not results.spec.control and "control" in (group, over):
+            continue
+        members = results.size(group)
+        gross, net = (results.incremental(group, over, net) for net in (False, True))
+        found = {"per_member": gross, "net_per_member": net}
+        found |= {"total": gross.times(members), "net_total": net.times(members)}
+        data["sales"][f"{group}_over_{over}"] = {k: e.to_dict() for k, e in found.items()}
+        if gross.known:
+            rows.append([f"{group.capitalize()} over {over}", *map(_money, found.values())])
+        elif (group, over) == _COMPARISONS[0]:
+            yield Text(f"Incremental sales are not known. {gross.reason}")
+    if rows:
+        columns = ["Comparison", "Per member", "Less rewards", "In all", "In all, less rewards"]
+        yield Table("Incremental sales", columns, rows)
+        note = "Sales are net of refunds, in closed windows, and adjusted for earlier spend."
+        yield Text(note, "aside")
+
+
+def _money(found: Estimate) -> str:
+    if not found.known:
+        return MISSING
+    return f"{amount(found.value, '+')} ({amount(found.low, '+')} to {amount(found.high, '+')})"
+
+
+def _by_offer(results: Results, data: dict[str, Any]) -> Iterator[Block]:
+    data["by_offer"] = {row["offer"][0]: _tally(row) for row in results.by_offer.iter_slices(1)}
+    rows = []
+    for name, tally in data["by_offer"].items():
+        left = f"{data['limits'][name]['left']:,}" if name in data["limits"] else MISSING
+        rows.append([name, *(f"{tally[n]:,}" for n in _COUNTS), amount(tally["rewards"]), left])
+    if rows:
+        yield Table("Each offer", ["Offer", *map(str.capitalize, _COUNTS), "Rewards", "Left"], rows)
+
+
+def _notices(book: Book, stocks: dict[str, Any]) -> Iterator[Notice]:
+    live = [book.offers[v][1] for v in book.revision.variants.ids if v in book.offers]
+    cheapest = min((offer.reward for offer in live if offer.reward), default=0)
+    if stocks["budget"] and stocks["budget"]["left"] < cheapest:
+        yield Notice(
+            "budget_used",
+            "The reward budget is paid out or reserved, so no reward can be offered until offers "
+            "expire or `offers.budget` is raised.",
+        )
+    if gone := [name for name, limit in stocks["limits"].items() if not limit["left"]]:
+        yield Notice(
+            "limit_reached", f"These offers are at their limit: {', '.join(gone)}.", "info"
+        )
+
+
+def balance_section(balance: pl.DataFrame) -> Section:
+    people, *others = balance.rows()
+    rows = [["Members", *(f"{count:,.0f}" for count in people[1:-1]), ""]]
+    rows += [[name, *(MISSING if v is None else amount(v) for v in own)] for name, *own in others]
+    blocks: list[Block] = [
+        Table("Means at enrolment", [name.capitalize() for name in balance.columns], rows),
+        Text("The difference is in standard deviations. Below 0.1 the groups are alike.", "aside"),
+    ]
+    return Section("Balance of the groups", blocks, {"balance": balance.to_dicts()}, folded=True)

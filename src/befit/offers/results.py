@@ -1,0 +1,109 @@
+"""What a programme's offers led to, gathered into one row for each member."""
+
+import numpy as np
+import polars as pl
+
+from befit.campaigns.live import load_revision
+from befit.errors import BefitError
+from befit.measure.estimate import NO_SUCH_GROUP, Estimate
+from befit.measure.sequences import Evidence
+from befit.offers import estimates
+from befit.offers.book import Book
+from befit.offers.enrolment import enrolled
+from befit.offers.features import COUNT, SPEND, Purchases
+from befit.offers.life import paid
+from befit.people import history
+from befit.people.identity import Identities
+from befit.policy.choosing import GROUPS, HOLDOUT
+from befit.spec.offers import UNITS
+from befit.spec.time import duration
+from befit.store import offers
+from befit.store.decisions import ALWAYS
+
+RATES = {"opt_in_rate": ("added", "offered"), "completion_rate": ("completed", "added")}
+
+
+class Results:
+    """In an experiment, only decisions since a member's enrolment count, and no imported past."""
+
+    def __init__(self, book: Book) -> None:
+        self.book, self.spec, self.now = book, book.revision.spec, book.db.now()
+        # Once the holdout is dissolved, there is nothing to compare later sales with.
+        ended = None if self.spec.holdout else offers.last_decided(book.db, book.row.id, HOLDOUT)
+        self._compared_until = min(self.now - self.spec.goal.span, ended or self.now)
+        self._experiment = offers.has_enrolments(book.db, book.row.id)
+        parts = zip(*map(self._gather, book.everybody(*ALWAYS)), strict=True)
+        self.tallies, by_offer, self.members = map(pl.concat, parts)
+        self.by_offer = (
+            by_offer.group_by("offer").sum().sort("offered", "offer", descending=[True, False])
+        )
+
+    def _gather(self, who: Identities) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame]:
+        book, now = self.book, self.now
+        members = enrolled(book, who).select("owner", "arm", "revision", since="at")
+        lives = book.lives(who, ALWAYS[0] // 2, now, now, self.spec.goal.span)
+        lives = lives.join(members, on="owner", how="left")
+        if self._experiment:
+            lives = lives.filter(pl.col("at") >= pl.col("since"))
+        completed = pl.col("completed_at").is_not_null()
+        counts = {
+            "offered": pl.len().cast(pl.Int64),
+            "added": pl.col("added_at").count().cast(pl.Int64),
+            "completed": completed.sum().cast(pl.Int64),
+            "open": (~completed & (pl.col("expires") > now)).sum().cast(pl.Int64),
+            "rewards": paid().sum(),
+        }
+        made = lives.drop_nulls("offer")
+        closed = lives.filter(pl.col("at") <= self._compared_until).group_by("owner")
+        members = members.join(closed.agg(pl.sum("sales"), rewards=paid().sum()), on="owner")
+        return (
+            made.group_by("owner", "group").agg(**counts).drop("owner"),
+            made.group_by("offer").agg(**counts),
+            members.hstack(self._earlier(who, members)).sort("owner").drop("owner", "since"),
+        )
+
+    def _earlier(self, who: Identities, members: pl.DataFrame) -> pl.DataFrame:
+        """Read afresh, since a purchase history may be loaded after the enrolment."""
+        programme, features = self.book.programme, Purchases(self.book).features
+        asked = members.select("owner", at=pl.col("since") - 1)
+        first, last = asked.select(pl.min("at"), last=pl.max("at")).fill_null(0).row(0)
+        happened = self.book.events(
+            who, [programme.trip], first - duration(programme.lookback), last
+        )
+        found = history.as_of(happened, asked, {name: features[name] for name in (SPEND, COUNT)})
+        return found.cast(pl.Float64).fill_null(0)
+
+    def of(self, group: str) -> pl.DataFrame:
+        return self.tallies.filter(pl.col("group") == GROUPS.index(group)).drop("group")
+
+    def ratio(self, group: str, rate: str) -> Evidence:
+        hits, tries = self.of(group).select(RATES[rate])
+        return estimates.ratio(hits.to_numpy(), tries.to_numpy())
+
+    def size(self, group: str) -> int:
+        return int((self.members["arm"] == GROUPS.index(group)).sum())
+
+    def incremental(self, group: str, over: str, net: bool) -> Estimate:
+        """Per member, over all their closed decisions."""
+        if over not in GROUPS[1:]:
+            raise BefitError(f'Sales are compared with "holdout" or "control"; got {over!r:.40}.')
+        if not (
+            self.spec.control
+            if "control" in (group, over)
+            else self.spec.holdout or self.size(over)
+        ):
+            return Estimate.unknown(NO_SUCH_GROUP, f"This campaign has no {over} group.")
+        rows = self.members.filter(pl.col("arm").is_in([GROUPS.index(group), GROUPS.index(over)]))
+        y = (rows["sales"] - rows["rewards"] * net).to_numpy() / UNITS
+        treated = (rows["arm"] == GROUPS.index(group)).to_numpy()
+        return estimates.adjusted(y, rows[SPEND, COUNT].to_numpy(), treated, self._cohorts(rows))
+
+    def _cohorts(self, rows: pl.DataFrame) -> np.ndarray:
+        """Members who were enrolled under other shares are compared among themselves."""
+        shares: dict[tuple[float, float], int] = {}
+        cohort = np.zeros(self.book.revision.number + 1, np.int64)
+        for number in rows["revision"].unique():
+            spec = load_revision(self.book.db, self.book.row.id, number).spec
+            key = spec.holdout, spec.control.share if spec.control else 0.0
+            cohort[number] = shares.setdefault(key, len(shares))
+        return cohort[rows["revision"].to_numpy()]

@@ -1,0 +1,69 @@
+import polars as pl
+import pytest
+from offers.programmes import LARGE, SMALL, programme
+
+from helpers import outcomes
+
+WEIGHTS = {"added": 1, "completed": 2, "sales": 0.5}
+
+
+def play(engine, clock, made):
+    made.decide("alone", variants=["none"])
+    for name in ("done", "half", "idle"):
+        made.decide(name, variants=["small"])
+    clock.advance(days=1)
+    for name in ("alone", "done", "half"):
+        engine.track(name, "offer_added")
+        engine.track(name, "purchase", {"amount": 30.1, "order_id": name})
+    engine.track("done", "purchase", {"amount": 40.2}, at=clock.advance(days=1))
+    clock.advance(days=20)
+
+
+@pytest.mark.parametrize(
+    ("goal", "before", "after"),
+    [
+        ({"weights": WEIGHTS}, [15.05, 33.15, 16.05, 0], 21.1),
+        ({"event": "purchase", "value": "amount", "take": "sum"}, [30.1, 65.3, 30.1, 0], 40.2),
+        ({"event": "purchase", "value": "amount"}, [30.1, 25.1, 30.1, 0], 30.1),
+        ({"event": "offer_completed"}, [0, 1, 0, 0], 0),
+    ],
+)
+def test_outcomes_are_net_of_rewards_and_follow_refunds(engine, clock, goal, before, after):
+    offers = {"small": {"offer": SMALL}, "none": {"nothing": True}}
+    made = programme(engine, offers, goal=goal | {"window": "14d"})
+    play(engine, clock, made)
+    assert outcomes(made)["outcome"].to_list() == pytest.approx(before)
+    engine.track("done", "refund", {"order_id": "done"}, at=clock.advance(days=30))
+    assert outcomes(made)["outcome"][1] == pytest.approx(after)
+    assert made.train().version == 1
+    assert "Offers" in str(made.report())
+
+
+def test_purchases_and_past_offers_are_attributes_for_one_and_for_many(engine, clock):
+    earlier = programme(engine, {"small": {"offer": SMALL}, "none": {"nothing": True}})
+    play(engine, clock, earlier)
+    made = programme(
+        engine,
+        {
+            "keen": {
+                "offer": LARGE,
+                "when": "offers.completed = 1 AND purchases.count = 2 "
+                "AND purchases.days_since = 20 "
+                "AND {{ offer.spend }} / purchases.basket BETWEEN 1.70 AND 1.71",
+            },
+            "tried": {"offer": SMALL, "when": "offers.added = 1 AND purchases.spend = 30.1"},
+            "cold": {"offer": SMALL, "when": "offers.count = 1 AND purchases.count IS NULL"},
+        },
+        name="next",
+    )
+    expected = {"done": "keen", "half": "tried", "idle": "cold", "alone": None, "new": None}
+    assert {name: made.decide(name, dry_run=True).variant for name in expected} == expected
+    sent = made.decide_batch(pl.DataFrame({"person": list(expected)}))
+    assert dict(sent["person", "variant"].rows()) == expected
+    clock.advance(hours=1)
+    assert made.decide("idle").variant == "cold"
+
+
+def test_a_window_shorter_than_an_offer_gets_a_warning(lite):
+    spec = {"goal": {"weights": WEIGHTS}, "components": {"offer": {"a": {"offer": SMALL}}}}
+    assert "valid for 14d" in lite.apply({"campaigns": {"c": spec}}).warnings[0]
