@@ -30,7 +30,7 @@ def apply_campaign(db: Database, name: str, spec: CampaignSpec, folder: Path | N
         return []
     wanted = [(part, own) for part, component in spec.components.items() for own in component]
     specs.add_revision(db, name, spec.to_dict(), list(dict.fromkeys([*roster, *wanted])))
-    return _changes(before.spec, spec) if before else ["created"]
+    return changes(before.spec, spec) if before else ["created"]
 
 
 def _in_stored_order(name: str, spec: CampaignSpec, before: Revision) -> CampaignSpec:
@@ -42,16 +42,16 @@ def _in_stored_order(name: str, spec: CampaignSpec, before: Revision) -> Campaig
             f"to {', '.join(written)}. Alternatives may come and go; for other components, start "
             "a campaign with another name."
         )
-    changes: dict[str, object] = {"components": {part: spec.components[part] for part in order}}
+    update: dict[str, object] = {"components": {part: spec.components[part] for part in order}}
     if spec.control and spec.control.variant:
         names = dict(zip(written, spec.control.variant.split("/"), strict=True))
         variant = "/".join(names[part] for part in order)
-        changes["control"] = spec.control.model_copy(update={"variant": variant})
-    return spec.model_copy(update=changes)
+        update["control"] = spec.control.model_copy(update={"variant": variant})
+    return spec.model_copy(update=update)
 
 
-def _changes(old: CampaignSpec, new: CampaignSpec) -> list[str]:
-    changes = [
+def changes(old: CampaignSpec, new: CampaignSpec) -> list[str]:
+    found = [
         f"{key} changed"
         for key in CampaignSpec.model_fields
         if key != "components" and getattr(old, key) != getattr(new, key)
@@ -61,8 +61,8 @@ def _changes(old: CampaignSpec, new: CampaignSpec) -> list[str]:
         for name in was | now:
             if was.get(name) != now.get(name):
                 what = "retired" if name not in now else "changed" if name in was else "added"
-                changes.append(f"{part} '{name}' {what}")
-    return changes or ["components reordered"]
+                found.append(f"{part} '{name}' {what}")
+    return found or ["components reordered"]
 
 
 def cautions(spec: CampaignSpec) -> list[str]:

@@ -32,6 +32,7 @@ def apply(
     source: str | PathLike[str] | Mapping[str, Any],
     checks: Sequence[Check],
     trusted: bool,
+    paused: bool,
 ) -> tuple[Spec, Applied]:
     """A spec that is not `trusted` cannot name files."""
     folder: Path | None = Path() if trusted else None
@@ -50,6 +51,8 @@ def apply(
                     changes[f"{kind}.{name}"] = ["changed" if name in stored else "created"]
         for name, campaign in spec.campaigns.items():
             changes[f"campaigns.{name}"] = apply_campaign(db, name, campaign, folder)
+            if paused:
+                specs.set_paused(db, specs.campaign(db, name).id, True)
             warnings += [f"{name}: {caution}" for caution in cautions(campaign)]
         for check in checks:
             warnings += check(db, spec)

@@ -10,6 +10,7 @@ import polars as pl
 from befit.campaigns import decide_many, decide_one, importing, sheets, training
 from befit.campaigns.decision import Decision
 from befit.engine.delivery import CampaignDelivery
+from befit.engine.inspecting import CampaignInspection
 from befit.engine.offers import CampaignOffers
 from befit.engine.reporting import CampaignReports
 from befit.spec.time import to_datetime
@@ -17,7 +18,7 @@ from befit.store import models, specs
 from befit.tables import TableLike
 
 
-class Campaign(CampaignReports, CampaignOffers, CampaignDelivery):
+class Campaign(CampaignReports, CampaignOffers, CampaignDelivery, CampaignInspection):
     """Always current: it follows `apply` and `train`, also from other processes."""
 
     @property

@@ -12,6 +12,7 @@ from befit.engine.applying import Applied, apply
 from befit.engine.campaign import Campaign
 from befit.engine.content import EngineContent
 from befit.engine.delivery import EngineDelivery
+from befit.engine.inspecting import EngineInspection
 from befit.engine.people import EnginePeople
 from befit.errors import BefitError, UnavailableError
 from befit.people import events, identity, privacy
@@ -19,7 +20,7 @@ from befit.store import Database, specs
 from befit.tables import TableLike
 
 
-class Engine(EnginePeople, EngineContent, EngineDelivery):
+class Engine(EnginePeople, EngineContent, EngineDelivery, EngineInspection):
     """Threads may share one. Several processes may open the same database."""
 
     def __init__(self, db: Database) -> None:
@@ -35,13 +36,18 @@ class Engine(EnginePeople, EngineContent, EngineDelivery):
         self.db.close()
 
     def apply(
-        self, spec: str | PathLike[str] | Mapping[str, Any], *, trusted: bool = True
+        self,
+        spec: str | PathLike[str] | Mapping[str, Any],
+        *,
+        trusted: bool = True,
+        paused: bool = False,
     ) -> Applied:
         """Replaces each thing that a spec (a file or a dict) names, and says what changed.
 
-        A spec that is not `trusted`, such as one from the network, cannot name files.
+        A spec that is not `trusted`, such as one from the network, cannot name files. With `paused`,
+        its campaigns are paused in the same write, so that a draft never sends.
         """
-        parsed, applied = apply(self.db, spec, wiring.CHECKS, trusted)
+        parsed, applied = apply(self.db, spec, wiring.CHECKS, trusted, paused)
         for step in wiring.AFTER_APPLY:
             applied.warnings.extend(step(self, parsed))
         return applied
