@@ -1,40 +1,65 @@
 """The stored people who match a rule."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import polars as pl
 
-from befit.people import profiles
-from befit.people.identity import Identities
+from befit.campaigns import facts
+from befit.campaigns.plugins import Source
+from befit.people import checks
+from befit.people.catalogue import Catalogue
+from befit.people.controls import Controls
+from befit.people.identity import everybody
 from befit.spec.columns import FrameColumns
+from befit.spec.people import Use
 from befit.spec.rules import rule
-from befit.store import Database, people
+from befit.store import Database, specs
 
 
 class Audience:
     """Iterating gives slices of `person` and the profile's attributes, in the order of the ids.
 
-    A linked device is its person. With a `campaign`, that campaign's export controls apply.
+    A linked device is its person. Export controls are obeyed for `uses`, and those of a `campaign`.
     """
 
-    def __init__(self, db: Database, where: str | None, campaign: str | None = None) -> None:
+    def __init__(
+        self,
+        db: Database,
+        where: str | None,
+        campaign: str | None = None,
+        uses: Collection[Use] = (),
+    ) -> None:
         self.db, self.rule = db, rule(where) if where else None
+        controls = Controls(Catalogue(db))
+        if campaign:
+            spec = checks.campaign_spec(db, specs.campaign(db, campaign))
+            uses = controls.uses_of(campaign, spec).union(uses)
+        self._reads = controls.catalogue.reads([where])
+        controls.require(self._reads, uses, "This audience breaks an export control")
+        self._sources = list(facts.sources(controls, self._reads, uses, learning=False))
+        self.warnings = list(checks.doubts(controls.catalogue, self._reads))
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
         return self.slices()
 
     def slices(self, after: str = "", size: int = 50_000) -> Iterator[pl.DataFrame]:
         """None is empty, and their columns may differ. `after` resumes behind that person."""
-        now = self.db.now()
-        while len(ids := people.stored_ids(self.db, after, size)):
-            after = ids[-1]
-            who = Identities(self.db, ids)
-            rows = profiles.for_many(self.db, who).with_columns(person=ids)
-            keep = (who.people == ids).to_numpy()
-            if self.rule:
-                keep = keep & self.rule(FrameColumns(rows, now))
-            if keep.any():
-                yield rows.select("person", pl.exclude("person")).filter(keep)
+        return self._matching(self._sources, after, size)
 
     def count(self) -> int:
-        return sum(rows.height for rows in self)
+        needed = [
+            s for s in self._sources if self._reads.attributes or not isinstance(s, facts.Profiles)
+        ]
+        return sum(rows.height for rows in self._matching(needed, "", 50_000))
+
+    def _matching(self, sources: list[Source], after: str, size: int) -> Iterator[pl.DataFrame]:
+        now = self.db.now()
+        for who in everybody(self.db, after, size):
+            context = shown = who.people.to_frame("person")
+            for source in sources:
+                context = context.with_columns(source.for_many(who, context, now).get_columns())
+                shown = context if isinstance(source, facts.Profiles) else shown
+            if self.rule:
+                shown = shown.filter(self.rule(FrameColumns(context, now)))
+            if shown.height:
+                yield shown

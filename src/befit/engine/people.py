@@ -1,27 +1,131 @@
 """Profiles, traits, segments and personas."""
 
 from collections.abc import Mapping
-from typing import Any
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, cast
 
-from befit.campaigns import facts
+from befit.campaigns import facts, overview
 from befit.campaigns.audience import Audience
+from befit.campaigns.exports import Export
+from befit.campaigns.training import Training
 from befit.engine.base import EngineBase
-from befit.engine.extension import Extension
-from befit.people import profiles
+from befit.engine.extension import Extension, Job
+from befit.errors import BefitError
+from befit.people import activity, checks, identity, profiles, retention, trait_imports
+from befit.spec.time import DAY
+from befit.store import specs
+from befit.store.database import EVERYTHING
+from befit.store.profiles import LOCK
 from befit.tables import TableLike
 
-EXTENSION = Extension(plugins=[facts.plugin])
+if TYPE_CHECKING:
+    from befit.engine.personas import PersonaModel
+    from befit.personas.feedback import Feedback
 
 
 class EnginePeople(EngineBase):
-    def import_profiles(self, table: TableLike) -> int:
-        """Column `person`; the others replace those attributes. Returns the number of rows."""
-        return profiles.import_profiles(self.db, table)[0]
+    def import_profiles(self, table: TableLike, *, source: str | None = None) -> int:
+        """Column `person`; the others replace those attributes. Returns the number of rows.
+
+        The attributes inherit the export controls of their data `source`.
+        """
+        with self.db.write(EVERYTHING if source else LOCK):
+            size, names = profiles.import_profiles(self.db, table)
+            checks.record_source(self.db, "attributes", names, source)
+        return size
 
     def set_profile(self, person: str, attributes: Mapping[str, Any]) -> None:
         """Replaces these attributes and keeps the others. None removes one."""
         profiles.set_profile(self.db, person, attributes)
 
+    def import_traits(self, table: TableLike, *, source: str | None = None) -> int:
+        """Columns `person`, `trait` and perhaps `at`. Returns the number of rows.
+
+        The traits inherit the export controls of their data `source`.
+        """
+        with self.db.write(EVERYTHING if source else LOCK):
+            size, names = trait_imports.import_traits(self.db, table, remove=False)
+            checks.record_source(self.db, "traits", names, source)
+        return size
+
+    def remove_traits(self, table: TableLike) -> int:
+        """Takes imported traits away. Columns `person` and `trait`."""
+        return trait_imports.import_traits(self.db, table, remove=True)[0]
+
+    def log_out(self, device: str) -> None:
+        """Ends the login that `link` began, for models whose merge rule is `current_login`."""
+        identity.log_out(self.db, device)
+
+    def traits(self, *, sizes: bool = False) -> list[dict[str, Any]]:
+        """Everything that `has()` can name: `name`, `kind`, its definition, and what it `forbids`.
+
+        With `sizes`, which reads everybody, also how many `people` are in it.
+        """
+        return overview.everything(self.db, sizes)
+
+    def person(self, person: str) -> dict[str, Any]:
+        """Somebody as of now: `ids`, `profile`, `activity`, `traits`, `segments`, `personas`."""
+        from befit.personas import lookup
+
+        return lookup.person(self.db, person)
+
     def audience(self, where: str | None = None) -> Audience:
         """The stored people who match a rule: `count()` them, or iterate over them in slices."""
         return Audience(self.db, where)
+
+    def export_segment(
+        self,
+        segment: str,
+        destination: str | None = None,
+        path: str | PathLike[str] | None = None,
+    ) -> int:
+        """Writes its people to `path`, or sends them to the destination's webhook channel.
+
+        Returns how many. If that would break an export control, it raises and nothing leaves.
+        """
+        export = Export(self.db, segment, destination)
+        if path is None:
+            raise BefitError("Give a file to write.")
+        return export.to_file(Path(path))
+
+    def expire(self) -> retention.Expired:
+        """Deletes what is older than the spec's retention periods. The server does so daily."""
+        return retention.expire(self.db)
+
+    @cached_property
+    def _persona_models(self) -> dict[str, "PersonaModel"]:
+        return {}
+
+    def persona_model(self, name: str) -> "PersonaModel":
+        from befit.engine.personas import PersonaModel
+
+        name = str(name).lower()
+        if name not in self._persona_models:
+            self._persona_models[name] = PersonaModel(self.db, name)
+        return self._persona_models[name]
+
+    def persona_models(self) -> list["PersonaModel"]:
+        return [self.persona_model(name) for name in specs.definitions(self.db, "personas")]
+
+    def persona_feedback(self, spec: Mapping[str, Any]) -> "Feedback":
+        """`PersonaModel.feedback` for the keys of a model that has not been applied."""
+        from befit.engine.personas import feedback_on_draft
+
+        return feedback_on_draft(self.db, spec)
+
+    def train_personas(self, *, daily: bool = False) -> list[Training]:
+        """Those that changed or were not trained today. Unless `daily`, also any with new data."""
+        return [done for model in self.persona_models() for done in model.train_if_due(daily=daily)]
+
+
+EXTENSION = Extension(
+    plugins=[facts.plugin],
+    checks=[checks.check],
+    trainers=[lambda engine: cast(EnginePeople, engine).train_personas()],
+    jobs=[
+        Job("follow events", DAY, lambda engine: activity.follow_the_commonest(engine.db)),
+        Job("expire", DAY, lambda engine: retention.expire(engine.db)),
+    ],
+)

@@ -5,10 +5,13 @@ missing, never 0, so that people of whom nothing is known need no columns.
 """
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import compress
 from typing import Any, Literal
 
+import numpy as np
 import orjson
 import polars as pl
 
@@ -17,7 +20,6 @@ from befit.policy.credit import properties
 from befit.spec.columns import FrameColumns, RowColumns
 from befit.spec.rules import rule
 from befit.spec.time import DAY
-from befit.spec.values import as_number
 from befit.store import Database, events
 from befit.store.database import Row
 
@@ -46,17 +48,33 @@ class History:
         values = FrameColumns(properties(found, [self.value]), 0).numbers(self.value)
         return found.with_columns(value=values).drop_nans("value")
 
-    def among_rows(self, happened: Iterable[Row]) -> list[tuple[int, float]]:
-        """`among` for rows of (person, name, at, properties): each one's time and value."""
-        found = []
-        for _, name, at, text in happened:
-            if name != self.event:
-                continue
-            read = orjson.loads(text) if self.where or self.value else {}
-            value = as_number(read.get(self.value)) if self.value else 1.0
-            if value == value and (not self.where or rule(self.where)(RowColumns(read, at))[0]):
-                found.append((at, value))
-        return found
+
+class Happened:
+    """One person's events of one name, as columns for rules."""
+
+    def __init__(self, rows: list[Row]) -> None:
+        self.size, self.times, self._rows = len(rows), [row[2] for row in rows], rows
+
+    @cached_property
+    def _properties(self) -> list[dict[str, Any]]:
+        return [orjson.loads(row[3]) for row in self._rows]
+
+    def among(self, kind: History) -> list[tuple[int, float]]:
+        """As `History.among`: each such event's time and value."""
+        if not kind.where and not kind.value:
+            return [(at, 1.0) for at in self.times]
+        columns = _Properties(self._properties, np.array(self.times))
+        values = columns.numbers(kind.value) if kind.value else np.ones(self.size)
+        keep = ~np.isnan(values) & (rule(kind.where)(columns) if kind.where else True)
+        return list(compress(zip(self.times, values.tolist(), strict=True), keep))
+
+
+class _Properties(RowColumns):
+    def __init__(self, rows: list[dict[str, Any]], times: np.ndarray) -> None:
+        self.rows, self.now, self.size = rows, times, len(rows)
+
+    def each(self, name: str, read: Callable[[Any], float]) -> np.ndarray:
+        return np.array([read(row.get(name)) for row in self.rows])
 
 
 Features = Mapping[str, History]
@@ -106,13 +124,22 @@ def for_many(db: Database, who: Identities, features: Features, now: int) -> pl.
     return filled(as_of(happened, who.people.to_frame("owner").with_columns(at=now), features))
 
 
+def events_of_one(
+    db: Database, who: Identity, kinds: Iterable[History], now: int
+) -> dict[str, Happened]:
+    """By their names."""
+    named: dict[str, list[Row]] = {}
+    for row in events.of_one(db, who.ids, *wanted(kinds, now)):
+        if not who.links or who.owns(row[0], row[2]):
+            named.setdefault(row[1], []).append(row)
+    return {name: Happened(rows) for name, rows in named.items()}
+
+
 def for_one(db: Database, who: Identity, features: Features, now: int) -> dict[str, Any]:
-    rows = events.of_one(db, who.ids, *wanted(features.values(), now)) if features else []
-    if who.links:
-        rows = [row for row in rows if who.owns(row[0], row[2])]
-    names, summed = {row[1] for row in rows}, {}
+    happened = events_of_one(db, who, features.values(), now) if features else {}
+    summed = {}
     for name, feature in features.items():
-        found = feature.among_rows(rows) if feature.event in names else []
+        found = happened[feature.event].among(feature) if feature.event in happened else []
         if found := [(at, value) for at, value in found if now - at < feature.window]:
             summed[name] = _summed(feature, found, now)
     return summed

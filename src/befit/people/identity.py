@@ -4,6 +4,7 @@ What a device does belongs to whoever last logged in on it, or, before any login
 did. So a shared device never fuses two people.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import polars as pl
@@ -76,6 +77,18 @@ class Identities:
         return filled(rows.drop(key))
 
 
+def everybody(
+    db: Database, after: str = "", size: int = 50_000, *, devices: bool = False
+) -> Iterator[Identities]:
+    """All who are stored, in the order of their ids. Linked `devices` count only if asked for."""
+    while len(ids := people.stored_ids(db, after, size)):
+        after, who = ids[-1], Identities(db, ids)
+        if who.links.height and not devices:
+            who.asked = who.people = ids.filter(who.people == ids)
+        if len(who.people):
+            yield who
+
+
 def filled(frame: pl.DataFrame) -> pl.DataFrame:
     """Only the columns that hold any value."""
     return pl.DataFrame([column for column in frame if column.null_count() < frame.height])
@@ -83,6 +96,9 @@ def filled(frame: pl.DataFrame) -> pl.DataFrame:
 
 def link(db: Database, device: str, person: str) -> None:
     device, person = person_id(device), person_id(person)
+    if people.logged_out(db, [device]):
+        with db.write():
+            people.log_in(db, device)
     if Identity.of(db, device).person == Identity.of(db, person).person:
         return  # the usual case on a site, which links at every visit
     with db.write(EVERYTHING):
@@ -94,3 +110,10 @@ def link(db: Database, device: str, person: str) -> None:
         for campaign in specs.campaigns(db):
             held = decisions.held_by(db, campaign.id, before.ids + owner.ids)
             log.make_stale(db, sorted({h.chunk for h in held if h.chunk is not None}))
+
+
+def log_out(db: Database, device: str) -> None:
+    """Only the merge rule `current_login` heeds it."""
+    if (who := Identity.of(db, person_id(device))).person != who.asked:
+        with db.write():
+            people.log_out(db, who.asked)

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
+from befit.people import traits
 from befit.people.identity import Identity
 from befit.policy.choosing import GROUPS
 from befit.policy.draws import decision_id, key_of
@@ -33,6 +34,7 @@ def export_person(db: Database, person: str) -> dict[str, Any]:
         table: [row for row in rows if "at" not in row or who.owns(row["person"], row["at"])]
         for table, rows in people.records(db, who.ids).items()
     }
+    found["traits"] = traits.listed(db, who)
     tables = {"decisions": decided} | found
     shown = {table: [_readable(row) for row in rows] for table, rows in tables.items()}
     return {"person": who.person, "ids": sorted(who.ids), **shown}

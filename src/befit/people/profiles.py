@@ -83,7 +83,7 @@ def for_many(db: Database, who: Identities) -> pl.DataFrame:
     if not stored.height:
         return pl.DataFrame()
     if who.links.height:
-        stored = stored.sort(pl.col("person") == pl.col("owner"), "at", "person")
+        stored = stored.sort(~pl.col("person").is_in(who.links["device"].implode()), "at", "person")
     lines = io.BytesIO(stored["attributes"].str.join("\n").cast(pl.Binary).item())
     found = pl.read_ndjson(lines, infer_schema_length=None)
     if not found.width:

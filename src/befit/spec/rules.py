@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from befit.errors import BefitError
+from befit.spec.activity import is_total
 from befit.spec.columns import Columns
 from befit.spec.time import DAY
 from befit.spec.values import as_label, as_moment, as_number, as_truth, attribute_name, trait_column
@@ -134,7 +135,9 @@ class Rule:
         if left.key == right.key == "column":
             if left.this.args.get("quoted") or right.this.args.get("quoted"):
                 raise BefitError(f"In the rule `{self.text:.200}`, put text in 'single quotes'.")
-            return _two_attributes(how, self._attribute(left), self._attribute(right))
+            names = self._attribute(left), self._attribute(right)
+            if not any(map(is_total, names)):
+                return _two_attributes(how, *names)
         return _compared(test, self._number(left), self._number(right))
 
     def _label_test(
@@ -156,6 +159,8 @@ class Rule:
                 return lambda _: number
             case "column":
                 name = self._attribute(node)
+                if is_total(name):
+                    return lambda columns: _or_zero(columns.numbers(name))
                 return lambda columns: columns.numbers(name)
             case "neg":
                 inner = self._number(node.this)
@@ -188,6 +193,10 @@ def _argument(call: Node, function: str) -> Node | None:
 
 def _known(truth: Any) -> np.ndarray:
     return np.where(truth == NULL, np.nan, truth)
+
+
+def _or_zero(numbers: np.ndarray) -> np.ndarray:
+    return np.where(np.isnan(numbers), 0.0, numbers)
 
 
 def _negated(truth: Compiled) -> Compiled:

@@ -8,24 +8,62 @@ from collections.abc import Iterable, Sequence
 import polars as pl
 
 from befit.spec.time import DAY
+from befit.spec.values import attribute_name
 from befit.store.database import Database, Row
 from befit.store.people import narrowed
+from befit.store.specs import announce_change
 
 EVENTS = {"person": pl.String, "name": pl.String, "at": pl.Int64, "properties": pl.String}
 
 LOCK = "events"  # one for all, because two batches may meet the same rows in different orders
 
+MAX_FOLLOWED = 10
+
 _SELECT = "SELECT person, name, at, properties FROM events"
 
 
 def _touch(db: Database, days: Iterable[tuple[str, int]]) -> None:
-
     for name, day in days:
-        db.run(
+        edition = db.value(
             "INSERT INTO event_days (name, day, edition) VALUES (?, ?, 1) "
-            "ON CONFLICT (name, day) DO UPDATE SET edition = event_days.edition + 1",
+            "ON CONFLICT (name, day) DO UPDATE SET edition = event_days.edition + 1 "
+            "RETURNING edition",
             *(name, day),
         )
+        others = "SELECT 1 FROM event_days WHERE name = ? AND day <> ? LIMIT 1"
+        if edition == 1 and not db.row(others, name, day):
+            _meet(db, name)
+
+
+def _meet(db: Database, name: str) -> None:
+    """A new name is followed while there is room. Rules must also learn how it is spelt."""
+    if len(known := followed(db)) < MAX_FOLLOWED:
+        follow(db, {*known, name})
+    elif name != attribute_name(name):
+        announce_change(db)
+
+
+def followed(db: Database) -> list[str]:
+    """The events whose count and recency every decision sees."""
+    return [name for (name,) in db.rows("SELECT name FROM followed_events ORDER BY name")]
+
+
+def follow(db: Database, names: Iterable[str]) -> None:
+    db.run("DELETE FROM followed_events")
+    for name in names:
+        db.run("INSERT INTO followed_events (name) VALUES (?)", name)
+    announce_change(db)
+
+
+def commonest(db: Database, since: int) -> list[str]:
+    """Of the names that came on the most days, those with the most events."""
+    sql = (
+        "SELECT name FROM (SELECT name FROM event_days WHERE day >= ? GROUP BY name "
+        "ORDER BY count(*) DESC, sum(edition) DESC, name LIMIT 500) recent ORDER BY "
+        "(SELECT count(*) FROM events e WHERE e.name = recent.name AND e.at >= ?) DESC, "
+        "name LIMIT ?"
+    )
+    return [name for (name,) in db.rows(sql, since // DAY, since, MAX_FOLLOWED)]
 
 
 def add_one(
@@ -46,7 +84,9 @@ def add(db: Database, events: pl.DataFrame) -> int:
     events = events.sort("name", "at", "person")
     added = db.insert("events", events, on_conflict="DO NOTHING")
     if added:
-        _touch(db, events.select("name", pl.col("at") // DAY).unique().iter_rows())
+        days = events.group_by("name", pl.col("at") // DAY).len()
+        days = days.sort(-pl.sum("len").over("name").cast(pl.Int64), "name", "at")
+        _touch(db, days.drop("len").iter_rows())
     return added
 
 

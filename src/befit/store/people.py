@@ -38,6 +38,20 @@ def add_link(db: Database, device: str, person: str, at: int) -> None:
         db.run(sql, source, since, person)
 
 
+def logged_out(db: Database, devices: pl.Series | Sequence[str]) -> list[str]:
+    sql = "SELECT person FROM logouts WHERE person IN ??"
+    return [device for (device,) in db.rows(sql, db.many(devices))]
+
+
+def log_out(db: Database, device: str) -> None:
+    sql = "INSERT INTO logouts (person, at) VALUES (?, ?) ON CONFLICT DO NOTHING"
+    db.run(sql, device, db.now())
+
+
+def log_in(db: Database, device: str) -> None:
+    db.run("DELETE FROM logouts WHERE person = ?", device)
+
+
 def narrowed(db: Database, table: str, ids: pl.Series) -> pl.Series:
     """The ids that are worth looking up in a table, in the order of its index."""
     if db.row(f"SELECT 1 FROM {table} LIMIT 1 OFFSET ?", len(ids)) is None:
@@ -65,7 +79,7 @@ def stored_ids(db: Database, after: str, limit: int) -> pl.Series:
     return pl.concat(pages)["person"].unique().sort().head(limit)
 
 
-def _tables(db: Database) -> dict[str, list[str]]:
+def tables(db: Database) -> dict[str, list[str]]:
     """The columns of each table about people, but for decisions, which are found by campaign."""
     tables: dict[str, list[str]] = {}
     for table, column in db.columns():
@@ -75,7 +89,7 @@ def _tables(db: Database) -> dict[str, list[str]]:
 
 def records(db: Database, ids: Sequence[str]) -> dict[str, list[dict[str, Any]]]:
     found = {}
-    for table, names in _tables(db).items():
+    for table, names in tables(db).items():
         rows = db.rows(f"SELECT {', '.join(names)} FROM {table} WHERE person IN ??", db.many(ids))
         found[table] = [dict(zip(names, row, strict=True)) for row in rows]
     return found
@@ -83,7 +97,7 @@ def records(db: Database, ids: Sequence[str]) -> dict[str, list[dict[str, Any]]]
 
 def erase(db: Database, ids: Sequence[str]) -> None:
     listed = db.many(ids)
-    for table in _tables(db):
+    for table in tables(db):
         db.run(f"DELETE FROM {table} WHERE person IN ??", listed)
     db.run("DELETE FROM links WHERE device IN ??", listed)
     db.run(

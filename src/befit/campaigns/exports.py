@@ -1,0 +1,81 @@
+"""Exports a segment to a destination, unless an export control forbids it."""
+
+import secrets
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from befit.campaigns.audience import Audience
+from befit.errors import NotFoundError, suggest
+from befit.people.catalogue import Catalogue
+from befit.people.controls import Controls
+from befit.spec.people import USES, DestinationSpec, trait_name
+from befit.spec.values import as_text
+from befit.store import Database
+from befit.tables.writing import TableWriter
+
+PEOPLE_PER_CALL = 1_000
+
+
+class Export:
+    """Without a destination nothing is known of its uses, so any control refuses it."""
+
+    def __init__(self, db: Database, segment: str, destination: str | None) -> None:
+        catalogue = Catalogue(db)
+        self.segment, self.to = trait_name(segment), DestinationSpec(uses=list(USES))
+        if self.segment not in catalogue.known():
+            known = suggest(self.segment, sorted(catalogue.known()))
+            raise NotFoundError(f"There is no segment or trait '{self.segment}'. {known}")
+        where = "without a destination that says what it is used for"
+        if destination is not None:
+            self.to, where = _destination(catalogue, destination), f"to '{destination}'"
+        reads = catalogue.reads(names=[self.segment])
+        reads.attributes.update(self.to.attributes)
+        refusal = f"'{self.segment}' cannot be exported {where}"
+        Controls(catalogue).require(reads, self.to.uses, refusal)
+        quoted = self.segment.replace("'", "''")
+        self._audience = Audience(db, f"has('{quoted}')", uses=self.to.uses)
+
+    def _slices(self) -> Iterator[pl.DataFrame]:
+        """All text, so that every slice is alike."""
+        names = dict.fromkeys(["person", *self.to.attributes], pl.String)
+        yield pl.DataFrame(schema=names)
+        for rows in self._audience:
+            yield rows.select(
+                pl.Series(name, [as_text(v) for v in rows[name]], pl.String)
+                if name in rows
+                else pl.lit(None, pl.String).alias(name)
+                for name in names
+            )
+
+    def to_file(self, path: Path | None) -> int:
+        """Returns the number of people. Without a path, it prints them."""
+        size = 0
+        with TableWriter(path) as writer:
+            for rows in self._slices():
+                writer.write(rows)
+                size += rows.height
+        return size
+
+    def to_webhook(self, send: Callable[[str, str, Any], None]) -> int:
+        """The last call says that the list is whole, so a receiver can then drop the others."""
+        about, size = {"segment": self.segment, "export": f"export_{secrets.token_hex(8)}"}, 0
+        for rows in self._slices():
+            for some in rows.iter_slices(PEOPLE_PER_CALL):
+                send(
+                    f"{about['export']}_{size}",
+                    "segment.people",
+                    about | {"people": some.to_dicts()},
+                )
+                size += some.height
+        send(f"{about['export']}_end", "segment.exported", about | {"count": size})
+        return size
+
+
+def _destination(catalogue: Catalogue, name: str) -> DestinationSpec:
+    if found := catalogue.spec.destinations.get(str(name).lower()):
+        return found
+    known = suggest(str(name), catalogue.spec.destinations)
+    raise NotFoundError(f"There is no destination {name!r:.110}. {known}")

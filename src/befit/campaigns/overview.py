@@ -1,0 +1,52 @@
+"""Lists the traits and segments, for somebody who is writing a rule."""
+
+from typing import Any
+
+import numpy as np
+
+from befit.campaigns import facts
+from befit.people.catalogue import Catalogue
+from befit.people.controls import Controls
+from befit.people.identity import everybody
+from befit.people.traits import Traits
+from befit.spec.values import trait_column
+from befit.store import Database
+
+
+def everything(db: Database, sizes: bool) -> list[dict[str, Any]]:
+    catalogue = Catalogue(db)
+    controls, spec = Controls(catalogue), catalogue.spec
+
+    def described(name: str) -> dict[str, Any]:
+        if name in spec.segments:
+            return {"kind": "segment", **spec.segments[name].to_dict()}
+        if name in catalogue.predicted:
+            return {"kind": "predicted"}
+        written = spec.traits[name].to_dict() if name in spec.traits else {}
+        return {"kind": "earned" if "event" in written else "imported", **written}
+
+    def forbidden(name: str) -> list[str]:
+        return sorted(controls.of_reads(catalogue.reads(names=[name]))) if controls.any else []
+
+    counts = _sizes(controls) if sizes else {}
+    return [
+        {"name": name, **described(name), "forbids": forbidden(name), "people": counts.get(name)}
+        for name in sorted(catalogue.known())
+    ]
+
+
+def _sizes(controls: Controls) -> dict[str, int]:
+    catalogue, now = controls.catalogue, controls.catalogue.db.now()
+    segments = dict.fromkeys([*catalogue.spec.segments, *catalogue.predicted], 0)
+    sources = list(facts.sources(controls, catalogue.reads(names=segments), (), learning=False))
+    traits, holders = Traits(catalogue), np.zeros(len(catalogue.names), np.int64)
+    for who in everybody(catalogue.db):
+        holders += np.bincount(traits.marks(who, now).held(now).indices, minlength=len(holders))
+        context = who.people.to_frame("person")
+        for source in sources if segments else ():
+            context = context.with_columns(source.for_many(who, context, now).get_columns())
+        for name in segments:
+            segments[name] += (
+                context[trait_column(name)].count() if trait_column(name) in context else 0
+            )
+    return dict(zip(catalogue.names, holders.tolist(), strict=True)) | segments

@@ -1,0 +1,112 @@
+"""One persona model, as users call it."""
+
+from collections.abc import Iterator, Mapping
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from befit import tables
+from befit.campaigns.training import Training
+from befit.people import checks
+from befit.people.catalogue import Catalogue
+from befit.people.identity import Identities, Identity
+from befit.personas import census, feedback, training
+from befit.personas.classifier import Classifier, Placement
+from befit.personas.definition import Definition
+from befit.spec.fields import parse
+from befit.spec.people import PersonaSpec
+from befit.spec.time import to_micros
+from befit.spec.values import person_id
+from befit.store import Database, personas, specs
+from befit.tables.reading import AS_GIVEN
+
+if TYPE_CHECKING:
+    from befit.present import Document
+
+_SLICE = 100_000
+
+
+class PersonaModel:
+    """Always current: it follows `apply` and `train`, also from other processes."""
+
+    def __init__(self, db: Database, name: str) -> None:
+        self.db, self.name = db, name
+        self._loaded = specs.generation(db), Classifier(Catalogue(db), name)
+
+    def _as_of(self, generation: int) -> Classifier:
+        if self._loaded[0] != generation:
+            self._loaded = generation, Classifier(Catalogue(self.db), self.name)
+        return self._loaded[1]
+
+    @property
+    def _current(self) -> Classifier:
+        return self._as_of(specs.generation(self.db))
+
+    @property
+    def spec(self) -> dict[str, Any]:
+        return self._current.definition.spec.to_dict()
+
+    @property
+    def segments(self) -> list[str]:
+        """Its predictive segments, as `has()` names them."""
+        return [f"{self.name}/{persona}" for persona in self._current.base]
+
+    @property
+    def version(self) -> int | None:
+        """None until it has been trained on these base personas."""
+        model = self._current
+        return model.trained.version if model.trained and model.weights is not None else None
+
+    def to_dict(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("name", "version", "segments", "spec")}
+
+    def feedback(self) -> feedback.Feedback:
+        """The sizes of the base personas and the audience, and what is wrong with them."""
+        return feedback.on(census.take(self._current.definition, self.db.now()))
+
+    def train(self) -> Training:
+        """Learns from the members of the base personas. The next classification uses it."""
+        learnt = training.train(self._current)
+        return Training(self.name, learnt.version, 0, 0, summary=str(learnt))
+
+    def train_if_due(self, *, daily: bool) -> Iterator[Training]:
+        """Having too few members yet is no failure."""
+        try:
+            if training.is_due(self._current, daily=daily):
+                yield self.train()
+        except training.TooFewMembersError:
+            yield Training(self.name, None, 0, 0, summary="too few members in its base personas")
+
+    def classify(self, person: str) -> Placement:
+        """Their `persona` and its `probability`, or None and the `reason`."""
+        asked = person_id(person)
+        generation, linked = personas.probe(self.db, asked)
+        who = Identity.of(self.db, asked) if linked else Identity(asked, asked, [])
+        return self._as_of(generation).one(who, self.db.now())
+
+    def classify_batch(
+        self, table: tables.TableLike, *, at: datetime | None = None
+    ) -> pl.DataFrame:
+        """`person`, `persona`, `probability` and `reason` for each row, in order.
+
+        With `at`, by the traits that they held then.
+        """
+        model, now, parts = self._current, self.db.now() if at is None else to_micros(at), []
+        for frame in tables.read_slices(table, tables.Shape(keep_ids=True)):
+            for rows in frame.iter_slices(_SLICE) if frame.height else [frame]:
+                placed = model.many(Identities(self.db, rows["person"]), now).named(model.base)
+                parts.append(placed.insert_column(0, rows[AS_GIVEN].alias("person")))
+        return pl.concat(parts)
+
+    def report(self) -> "Document":
+        """As of the last training. It prints well, and has `to_dict()` and `to_html()`."""
+        from befit.personas.report import report
+
+        return report(self._current)
+
+
+def feedback_on_draft(db: Database, spec: Mapping[str, Any]) -> feedback.Feedback:
+    catalogue, draft = Catalogue(db), parse(PersonaSpec, spec)
+    checks.check_model(catalogue, "draft", draft)
+    return feedback.on(census.take(Definition(catalogue, "draft", draft), db.now()))

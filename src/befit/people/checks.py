@@ -1,0 +1,135 @@
+"""Checks all definitions together whenever any of them, or a data source, changes."""
+
+from collections.abc import Iterator
+
+from befit.errors import BefitError, suggest
+from befit.people import activity
+from befit.people.catalogue import Catalogue, Reads
+from befit.people.controls import Controls
+from befit.spec.activity import PREFIX
+from befit.spec.campaign import CampaignSpec
+from befit.spec.document import Spec
+from befit.spec.fields import parse
+from befit.spec.people import MAX_PERSONA_MODELS, PersonaSpec, rules_in
+from befit.spec.rules import rule
+from befit.spec.time import DAY, duration
+from befit.store import Database, events, specs, traits
+
+
+def campaign_spec(db: Database, row: specs.CampaignRow) -> CampaignSpec:
+    return parse(CampaignSpec, specs.revision(db, row.id, row.revision)[0])
+
+
+def _campaigns(db: Database) -> dict[str, CampaignSpec]:
+    return {row.name: campaign_spec(db, row) for row in specs.campaigns(db)}
+
+
+def check(db: Database, applied: Spec) -> list[str]:
+    """Inside `apply`. It raises to refuse the spec, and returns warnings."""
+    traits.numbered(db, sorted(applied.traits))
+    catalogue = Catalogue(db)
+    _check_definitions(catalogue)
+    check_controls(catalogue)
+    _check_retention(catalogue)
+    return list(_warnings(catalogue, applied))
+
+
+def _check_definitions(catalogue: Catalogue) -> None:
+    spec = catalogue.spec
+    if both := catalogue.numbers.keys() & {*spec.segments, *catalogue.predicted}:
+        raise BefitError(f"'{min(both)}' is a trait, so no segment can have that name.")
+    catalogue.reads(names=spec.segments)
+    for name, trait in spec.traits.items():
+        if trait.where and rule(trait.where).traits:
+            raise BefitError(f"traits.{name}: `where` is about the event. has() is for segments.")
+    if len(spec.personas) > MAX_PERSONA_MODELS:
+        raise BefitError(f"There may be {MAX_PERSONA_MODELS} persona models.")
+    for name, model in spec.personas.items():
+        check_model(catalogue, name, model)
+
+
+def check_model(catalogue: Catalogue, name: str, model: PersonaSpec) -> None:
+    if others := catalogue.reads([model.audience], model.base).models:
+        raise BefitError(
+            f"personas.{name}: what '{min(others)}' predicts cannot be part of a base persona or "
+            "of the audience."
+        )
+    for source in model.sources:
+        _require_source(catalogue, source)
+
+
+def _require_source(catalogue: Catalogue, name: str) -> None:
+    if name not in catalogue.spec.sources:
+        known = suggest(name, catalogue.spec.sources)
+        raise BefitError(f"There is no data source {name!r:.110}. {known}")
+
+
+def record_source(db: Database, kind: str, names: list[str], source: str | None) -> None:
+    """Inside the write that imported these traits or attributes, which it may refuse."""
+    if source is not None:
+        source = str(source).strip().lower()
+        _require_source(Catalogue(db), source)
+        if traits.add_origins(db, kind, names, source):
+            check_controls(Catalogue(db))
+
+
+def check_controls(catalogue: Catalogue) -> None:
+    """No campaign or destination may depend on data that is forbidden to it."""
+    controls, destinations = Controls(catalogue), catalogue.spec.destinations
+    campaigns = _campaigns(catalogue.db) if controls.any or destinations else {}
+    for name, campaign in campaigns.items():
+        refusal = f"The rules of the campaign '{name}' break an export control"
+        controls.require(
+            catalogue.reads(rules_in(campaign)), controls.uses_of(name, campaign), refusal
+        )
+    for name, destination in destinations.items():
+        reads = catalogue.reads(names=destination.segments)
+        reads.attributes.update(destination.attributes)
+        refusal = f"What goes to the destination '{name}' breaks an export control"
+        controls.require(reads, destination.uses, refusal)
+        for unknown in sorted(set(destination.campaigns) - set(campaigns)):
+            known = suggest(unknown, campaigns)
+            raise BefitError(f"destinations.{name}: there is no campaign '{unknown}'. {known}")
+
+
+def _check_retention(catalogue: Catalogue) -> None:
+    log = catalogue.spec.retention.get("log")
+    if log is None or log.keep is None:
+        return
+    for name, campaign in _campaigns(catalogue.db).items():
+        needed = max(goal.horizon for goal in [campaign.goal, *campaign.metrics.values()])
+        if duration(log.keep) < 2 * needed:
+            raise BefitError(
+                f"retention.log keeps {log.keep}, but the decisions of '{name}' stay open for "
+                f"{needed / DAY:g} days. Keep at least twice that, or none could be learnt from."
+            )
+
+
+def _warnings(catalogue: Catalogue, applied: Spec) -> Iterator[str]:
+    reads = catalogue.reads
+    named = {name: reads(rules_in(campaign)) for name, campaign in applied.campaigns.items()}
+    for name in applied.segments:
+        named[f"segments.{name}"] = reads(names=[name])
+    for name, model in applied.personas.items():
+        named[f"personas.{name}"] = reads([model.audience], [*model.base, *model.ignore])
+    for name, destination in applied.destinations.items():
+        named[f"destinations.{name}"] = reads(names=destination.segments)
+    for where, found in named.items():
+        yield from (f"{where}: {doubt}" for doubt in doubts(catalogue, found))
+
+
+def doubts(catalogue: Catalogue, reads: Reads) -> Iterator[str]:
+    """About names that may be misspelt, or may only not have arrived yet."""
+    for name in sorted(reads.traits - catalogue.numbers.keys()):
+        known = suggest(name, sorted(catalogue.known()))
+        yield f"no trait or segment is called '{name}' yet, so nobody has it. {known}"
+    features = activity.named(catalogue.db, reads.attributes)
+    seen = events.names(catalogue.db) if features else []
+    for event in sorted({feature.event for feature in features.values()} - set(seen)):
+        yield f"no event is called '{event}' yet. {suggest(event, seen)}"
+    for name in sorted(reads.attributes - features.keys()):
+        if name.startswith(PREFIX):
+            yield (
+                f"befit does not work out '{name}'. It knows names such as "
+                "activity.click.count_7d, activity.click.days_since and activity.buy.sum_amount."
+            )

@@ -1,0 +1,33 @@
+"""Expires what is older than the spec's retention periods."""
+
+from dataclasses import dataclass
+
+from befit.spec.time import DAY, duration
+from befit.store import Database, retention, specs
+
+
+@dataclass(frozen=True)
+class Expired:
+    decisions: int
+    events: int
+    people: int
+
+    def __str__(self) -> str:
+        return (
+            f"Expired {self.decisions:,} decisions, {self.events:,} events, and the profiles and "
+            f"traits of {self.people:,} people."
+        )
+
+
+def expire(db: Database) -> Expired:
+    """The log goes by whole days. Decisions go first, and an event is never earlier than the
+    decision that earned it, so no decision is left without its events at any moment."""
+    periods = specs.definitions(db, "retention").items()
+    before = {kind: db.now() - duration(period["keep"]) for kind, period in periods if period}
+    decisions = events = 0
+    if "log" in before:
+        day = before["log"] // DAY
+        decisions = sum(retention.expire_decisions(db, row, day) for row in specs.campaigns(db))
+        events = retention.expire_events(db, day)
+    people = retention.expire_people(db, before["people"]) if "people" in before else 0
+    return Expired(decisions, events, people)

@@ -1,0 +1,100 @@
+"""Gives people traits from a table, or takes them away."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+
+from befit import tables
+from befit.errors import BefitError
+from befit.people.identity import Identities
+from befit.people.marks import MARK, unpacked
+from befit.spec.people import trait_name
+from befit.store import Database, specs, traits
+from befit.store.profiles import LOCK
+
+MAX_TRAITS = 100_000
+
+_SHAPE = tables.Shape(("person", "trait"), ("trait",), ("at",))
+_ROWS_AT_ONCE = 4_000_000  # a person's row is rewritten once for each such part that names them
+
+
+def import_traits(db: Database, table: tables.TableLike, remove: bool) -> tuple[int, list[str]]:
+    """Returns the number of rows, and the traits' names."""
+    size = 0
+    numbers: dict[str, int] = {}
+    with db.write(LOCK):
+        for rows in _parts(table, db.now()):
+            spelt = _spellings(db, rows["trait"])
+            numbers |= traits.numbered(db, sorted(set(spelt.values())))
+            if max(numbers.values()) >= MAX_TRAITS:
+                raise _too_many()
+            number = {written: numbers[name] for written, name in spelt.items()}
+            rows = rows.with_columns(pl.col("trait").replace_strict(number, return_dtype=pl.Int32))
+            change = _store(db, _on_every_device(db, rows) if remove else rows, remove)
+            traits.count_given(db, {name: int(change[numbers[name]]) for name in spelt.values()})
+            size += rows.height
+    return size, list(numbers)
+
+
+def _too_many() -> BefitError:
+    return BefitError(f"There may be {MAX_TRAITS:,} different traits. Is 'trait' the right column?")
+
+
+def _parts(table: tables.TableLike, now: int) -> Iterator[pl.DataFrame]:
+    waiting: list[pl.DataFrame] = []
+    for rows in tables.read_slices(table, _SHAPE):
+        at = pl.col("at").fill_null(now) if "at" in rows.columns else pl.lit(now, pl.Int64)
+        waiting.append(rows.select("person", "trait", at=at) if rows.height else rows)
+        if sum(map(len, waiting)) >= _ROWS_AT_ONCE:
+            yield pl.concat(waiting)
+            waiting = []
+    if sum(map(len, waiting)):
+        yield pl.concat(waiting)
+
+
+def _spellings(db: Database, written: pl.Series) -> dict[str, str]:
+    if len(distinct := written.unique()) > MAX_TRAITS:
+        raise _too_many()
+    spelt = {text: trait_name(text) for text in distinct}
+    models = specs.definitions(db, "personas")
+    predicted = [f"{name}/{base}" for name, model in models.items() for base in model["base"]]
+    if taken := set(spelt.values()) & {*specs.definitions(db, "segments"), *predicted}:
+        raise BefitError(f"'{min(taken)}' is a segment, so no trait can have that name.")
+    return spelt
+
+
+def _on_every_device(db: Database, rows: pl.DataFrame) -> pl.DataFrame:
+    who = Identities(db, rows["person"])
+    rows = pl.concat([rows, rows.with_columns(person=who.people)])
+    theirs = rows.join(who.links.select("person", "device"), on="person")
+    return pl.concat([rows, theirs.with_columns(person="device").drop("device")])
+
+
+def _store(db: Database, rows: pl.DataFrame, remove: bool) -> np.ndarray:
+    """Keeps the first and last time of each trait. Returns how many more ids have each."""
+    ids = rows["person"].unique().sort()
+
+    def keys(people: pl.Series) -> np.ndarray:
+        return people.cast(pl.Enum(ids)).to_physical().to_numpy().astype(np.int64) << 32
+
+    stored = traits.of_each(db, ids)
+    marks, places = unpacked(stored["marks"].to_list())
+    old = pl.DataFrame({"key": keys(stored["person"])[places] | marks["trait"], "at": marks["at"]})
+    new = pl.DataFrame({"key": keys(rows["person"]) | rows["trait"].to_numpy(), "at": rows["at"]})
+    both = old.join(new, on="key", how="anti") if remove else pl.concat([old, new])
+    key, at = pl.col("key"), pl.col("at")
+    first, last = key.ne_missing(key.shift()), key.ne_missing(key.shift(-1))
+    kept = both.sort("key", "at").filter(first | last).filter(first | (at != at.shift()))
+    packed = np.empty(kept.height, MARK)
+    packed["trait"], packed["at"] = kept["key"].to_numpy() & 0xFFFFFFFF, kept["at"].to_numpy()
+    ends = np.searchsorted(kept["key"].to_numpy(), np.arange(len(ids) + 1) << 32) * MARK.itemsize
+    body = packed.tobytes()
+    traits.put(db, ids, [body[slice(*span)] for span in pairwise(ends.tolist())])
+
+    def holders(frame: pl.DataFrame) -> np.ndarray:
+        numbers = frame.filter(first)["key"].to_numpy() & 0xFFFFFFFF
+        return np.bincount(numbers, minlength=MAX_TRAITS)
+
+    return holders(kept) - holders(old)

@@ -1,0 +1,127 @@
+"""Which traits people hold. Earned ones are worked out from events when they are asked for, so
+they count the event that has just arrived and follow every link, erasure and change of a rule."""
+
+import struct
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from befit.people import history
+from befit.people.catalogue import Catalogue, flag
+from befit.people.history import EVER
+from befit.people.identity import Identities, Identity
+from befit.people.marks import Marks, unpacked
+from befit.policy.credit import properties
+from befit.spec.columns import FrameColumns
+from befit.spec.rules import rule
+from befit.store import Database, events, traits
+
+_MARK = struct.Struct("<iq")
+_IMPORTED = 2**14  # outweighs any `times`
+_FOUND = {"row": pl.Int32, "trait": pl.Int32, "at": pl.Int64}
+
+
+def _imported_by_one(db: Database, who: Identity) -> Iterator[tuple[int, int]]:
+    for id, body in traits.of_one(db, who.ids):
+        marks = _MARK.iter_unpack(body)
+        yield from (mark for mark in marks if who.owns(id, mark[1])) if who.links else marks
+
+
+def listed(db: Database, who: Identity) -> list[dict[str, Any]]:
+    """When the person was first and last given each imported trait."""
+    marks = sorted(_imported_by_one(db, who))
+    names = traits.names(db)
+    return [{"trait": names[number][0], "at": at} for number, at in marks]
+
+
+class Traits:
+    """Reads the traits that are `wanted`, by default all."""
+
+    def __init__(self, catalogue: Catalogue, wanted: Iterable[str] | None = None) -> None:
+        self.db, self.catalogue, self._count = catalogue.db, catalogue, len(catalogue.names)
+        names = catalogue.names if wanted is None else sorted(wanted)
+        self.numbers = {n: catalogue.numbers[n] for n in names if n in catalogue.numbers}
+        self._lifetimes = {n: catalogue.lifetimes.get(n, EVER) for n in self.numbers.values()}
+        self._earned = {n: how for n, how in catalogue.earned.items() if n in self._lifetimes}
+        self._kinds = [kind for kind, _ in self._earned.values()]
+        self._imported = any(name in catalogue.given for name in self.numbers)
+        self.tables = ("traits",) * self._imported + ("events",) * bool(self._earned)
+
+    def of_one(self, who: Identity, now: int) -> set[int]:
+        """Their numbers."""
+        lifetime = self._lifetimes.get
+        marks = _imported_by_one(self.db, who) if self._imported else ()
+        held = {number for number, at in marks if 0 <= now - at < lifetime(number, 0)}
+        if self._earned and (happened := history.events_of_one(self.db, who, self._kinds, now)):
+            for number, (kind, times) in self._earned.items():
+                found = happened[kind.event].among(kind) if kind.event in happened else ()
+                if sum(now - at < kind.window for at, _ in found) >= times:
+                    held.add(number)
+        return held
+
+    def marks(self, who: Identities, now: int, since: int | None = None) -> Marks:
+        """Enough to say what each of `who.people` held at any time from `since` to `now`."""
+        rows = who.people.to_frame("owner").with_row_index("row").cast({"row": pl.Int32})
+        parts = [pl.DataFrame(schema=_FOUND).with_columns(weight=pl.lit(1, pl.Int32))]
+        if self._imported:
+            parts.append(
+                self._imported_by(who, rows).with_columns(weight=pl.lit(_IMPORTED, pl.Int32))
+            )
+        if self._earned:
+            earned = self._earned_by(who, rows, now if since is None else since, now)
+            parts += [some.with_columns(weight=pl.lit(1, pl.Int32)) for some in earned]
+        # A trait that is newer than the catalogue waits for the next generation.
+        found = pl.concat(parts).filter(pl.col("trait") < self._count)
+        needed, lifetime = np.ones(self._count, np.int32), np.zeros(self._count, np.int64)
+        lifetime[list(self._lifetimes)] = list(self._lifetimes.values())
+        needed[list(self._earned)] = [times for _, times in self._earned.values()]
+        row, trait, at, weight = (column.to_numpy() for column in found)
+        return Marks(rows.height, row, trait, at, weight, needed, lifetime)
+
+    def _imported_by(self, who: Identities, rows: pl.DataFrame) -> pl.DataFrame:
+        stored = traits.of_each(self.db, who.ids)
+        if not stored.height:
+            return pl.DataFrame(schema=_FOUND)
+        if not who.links.height:
+            stored = stored.join(rows, left_on="person", right_on="owner", maintain_order="left")
+        marks, places = unpacked(stored["marks"].to_list())
+        found = stored.drop("marks")[:, -1:][places].with_columns(
+            trait=np.ascontiguousarray(marks["trait"]), at=np.ascontiguousarray(marks["at"])
+        )
+        if who.links.height:
+            found = who.with_owner(found).join(rows, on="owner")
+        return found.select(*_FOUND)
+
+    def _earned_by(
+        self, who: Identities, rows: pl.DataFrame, since: int, now: int
+    ) -> Iterator[pl.DataFrame]:
+        names, (first, _), filtered = history.wanted(self._kinds, since)
+        happened = who.with_owner(events.of_each(self.db, who.ids, names, (first, now), filtered))
+        if not happened.height:
+            return
+        for (name,), some in happened.join(rows, on="owner").group_by("name"):
+            rules = {n: kind.where for n, (kind, _) in self._earned.items() if kind.event == name}
+            read = {a for where in rules.values() if where for a in rule(where).attributes}
+            decoded = properties(some, read) if read else pl.DataFrame()
+            columns = FrameColumns(decoded, some["at"].to_numpy(), some.height)
+            for number, where in rules.items():
+                marks = some.select("row", trait=pl.lit(number, pl.Int32), at="at")
+                yield marks.filter(rule(where)(columns)) if where else marks
+
+    def columns(self, who: Identities, now: int) -> pl.DataFrame:
+        """The traits as context, for a few."""
+        marks = self.marks(who, now)
+        return as_columns(marks.held(now), self.numbers) if len(marks.row) else pl.DataFrame()
+
+
+def as_columns(held: Any, numbers: dict[str, int]) -> pl.DataFrame:
+    """Some traits of `Marks.held` as context."""
+    picked, columns = held[:, list(numbers.values())].tocsc(), []
+    for j, name in enumerate(numbers):
+        if len(rows := picked.indices[picked.indptr[j] : picked.indptr[j + 1]]):
+            holds = np.zeros(held.shape[0], bool)
+            holds[rows] = True
+            columns.append(flag(name, pl.Series(holds)))
+    return pl.DataFrame(columns)

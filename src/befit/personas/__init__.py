@@ -1,0 +1,1 @@
+"""Persona models: they put each person of an audience into exactly one base persona."""

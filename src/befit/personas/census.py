@@ -1,0 +1,97 @@
+"""One pass over everybody who is stored, for training and for feedback."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+
+import numpy as np
+import polars as pl
+from scipy.sparse import csr_array, vstack
+
+from befit.people.identity import Identities, everybody
+from befit.people.marks import Marks
+from befit.personas.classifier import PREDICTED, Classifier
+from befit.personas.definition import Definition, Standing
+from befit.personas.overlaps import Overlaps
+from befit.policy.draws import keys_of
+from befit.spec.time import DAY
+
+
+@dataclass(frozen=True)
+class Census:
+    definition: Definition
+    standing: Standing
+    keys: np.ndarray  # of each row's id
+    humans: np.ndarray  # the key of the person behind it
+    joined: Counter[tuple[int, int, int]]  # people by (day, predicted persona, joined persona)
+
+    @cached_property
+    def overlaps(self) -> Overlaps:
+        return Overlaps.of(self.standing.held, self.standing.members)
+
+    @cached_property
+    def bases(self) -> np.ndarray:
+        """How many base personas each person is in."""
+        return self.standing.members.sum(axis=1)
+
+    @cached_property
+    def usable_traits(self) -> np.ndarray:
+        """How many each person has."""
+        return self.standing.held @ self.definition.usable.astype(np.int32)
+
+    @cached_property
+    def examples(self) -> np.ndarray:
+        """The rows to learn from: in exactly one base persona, and with something to go by."""
+        return np.flatnonzero((self.bases == 1) & (self.usable_traits > 0))
+
+    @cached_property
+    def classes(self) -> np.ndarray:
+        return self.standing.members[self.examples].argmax(axis=1)
+
+
+def take(definition: Definition, now: int, in_use: Classifier | None = None) -> Census:
+    """It also checks the model `in_use` against those who have joined a base since its training."""
+    db = definition.db
+    since = in_use.trained.at if in_use and in_use.trained and in_use.weights is not None else None
+    parts: list[tuple[Standing, np.ndarray, np.ndarray]] = []
+    joined: Counter[tuple[int, int, int]] = Counter()
+    nobody = Identities(db, pl.Series("person", [], pl.String))  # so that there is always a part
+    for who in chain([nobody], everybody(db, devices=definition.spec.merge != "all_devices")):
+        marks, attributes = definition.read(who, now, since)
+        standing = definition.standing(marks.held(now), attributes, now)
+        parts.append((standing, keys_of(who.asked), keys_of(who.people)))
+        if in_use and since is not None:
+            joined.update(_joined(in_use, marks, attributes, standing, since, now))
+    standings, keys, humans = zip(*parts, strict=True)
+    whole = Standing(
+        csr_array(vstack([some.held for some in standings])),
+        np.concatenate([some.members for some in standings]),
+        np.concatenate([some.admitted for some in standings]),
+    )
+    return Census(definition, whole, np.concatenate(keys), np.concatenate(humans), joined)
+
+
+def _joined(
+    model: Classifier, marks: Marks, attributes: pl.DataFrame, today: Standing, since: int, now: int
+) -> list[tuple[int, int, int]]:
+    """For each newcomer to a base persona: the day, what the model said of them the moment before,
+    and which they joined. Worked out afresh, so no prediction has to be stored for everybody."""
+    before = model.definition.standing(marks.held(since), attributes, now)
+    new = np.asarray(today.members.any(axis=1) & ~before.members.any(axis=1))
+    if not new.any():
+        return []
+    marks, attributes = marks.of(new), attributes.filter(new) if attributes.width else attributes
+
+    def standing(at: np.ndarray) -> Standing:
+        return model.definition.standing(marks.held(at), attributes, now)
+
+    outside, inside = np.full(marks.size, since), np.full(marks.size, now)
+    while (inside - outside > 1).any():
+        middle = (outside + inside) // 2
+        member = standing(middle).members.any(axis=1)
+        outside, inside = np.where(member, outside, middle), np.where(member, middle, inside)
+    placed, members = model.place(standing(outside)), standing(inside).members
+    clear = (placed.reason == PREDICTED) & (members.sum(axis=1) == 1)
+    found = np.column_stack([inside // DAY, placed.persona, members.argmax(axis=1)])[clear]
+    return [(day, predicted, persona) for day, predicted, persona in found.tolist()]

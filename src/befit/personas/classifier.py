@@ -1,0 +1,121 @@
+"""Puts people into personas: one in real time, or many."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from scipy.special import softmax
+
+from befit.errors import NotFoundError, suggest
+from befit.people.catalogue import Catalogue
+from befit.people.identity import Identities, Identity
+from befit.personas.definition import Definition, Standing
+from befit.personas.fitting import Fitted
+from befit.store import personas
+
+REASONS = "predicted", "base", "outside_audience", "no_traits", "untrained"
+PREDICTED, BASE, OUTSIDE_AUDIENCE, NO_TRAITS, UNTRAINED = range(len(REASONS))
+
+
+@dataclass(slots=True)
+class Placement:
+    """`reason` is one of `REASONS`. Only the first two come with a persona."""
+
+    person: str
+    persona: str | None
+    probability: float | None
+    reason: str
+
+
+@dataclass(frozen=True)
+class Placed:
+    """For many people. Without a persona, `persona` is -1 and `probability` NaN."""
+
+    persona: np.ndarray
+    probability: np.ndarray
+    reason: np.ndarray
+
+    def named(self, base: list[str]) -> pl.DataFrame:
+        return pl.DataFrame(
+            {
+                "persona": pl.Series([*base, None]).gather(self.persona),
+                "probability": pl.Series(self.probability, nan_to_null=True),
+                "reason": pl.Series(REASONS).gather(self.reason),
+            }
+        )
+
+
+def place(standing: Standing, usable: np.ndarray, weights: np.ndarray | None) -> Placed:
+    """`usable` and `weights` have a row for each trait, and `weights` then the intercepts."""
+    tests = (
+        standing.members.any(axis=1),
+        ~standing.admitted,
+        standing.held @ usable == 0,
+        np.full(len(standing.admitted), weights is None),
+    )
+    reason = np.select(tests, (BASE, OUTSIDE_AUDIENCE, NO_TRAITS, UNTRAINED), PREDICTED)
+    persona = np.where(reason == BASE, standing.members.argmax(axis=1), -1)
+    probability = np.where(reason == BASE, 1.0, np.nan)
+    if weights is not None and len(rows := np.flatnonzero(reason == PREDICTED)):
+        scores = standing.held[rows] @ weights[:-1] + weights[-1]
+        persona[rows], probability[rows] = (
+            scores.argmax(axis=1),
+            softmax(scores, axis=1).max(axis=1),
+        )
+    return Placed(persona, probability, reason)
+
+
+def spread(fitted: Fitted, definition: Definition) -> np.ndarray | None:
+    """Its weights for today's traits and order of bases. None if the bases are other ones.
+
+    A trait that has since been ignored or restricted loses its weights at once.
+    """
+    if sorted(fitted.base) != sorted(definition.spec.base):
+        return None
+    weights = np.zeros((len(definition.usable) + 1, len(fitted.base)))
+    rows = [definition.catalogue.numbers.get(name, -1) for name in fitted.traits]
+    weights[[*rows, -1]] = fitted.weights[:, [*map(fitted.base.index, definition.spec.base)]]
+    weights[:-1][~definition.usable] = 0
+    return weights
+
+
+class Classifier:
+    """One persona model with its latest training, as of one generation."""
+
+    def __init__(self, catalogue: Catalogue, name: str) -> None:
+        if name not in catalogue.spec.personas:
+            known = suggest(name, catalogue.spec.personas)
+            raise NotFoundError(f"There is no persona model {name!r:.110}. {known}")
+        self.definition = Definition(catalogue, name, catalogue.spec.personas[name])
+        self.name, self.base = name, self.definition.spec.base
+        self.trained = personas.latest(catalogue.db, name)
+        fitted = self.trained and Fitted.from_bytes(self.trained.body)
+        self.weights = spread(fitted, self.definition) if fitted else None
+        self._usable = set(np.flatnonzero(self.definition.usable).tolist())
+
+    def one(self, who: Identity, now: int) -> Placement:
+        """What `many` gives for one person."""
+        held, own, admitted = self.definition.of_one(who, now)
+        if own is not None:
+            return Placement(who.asked, self.base[own], 1.0, REASONS[BASE])
+        if not admitted or self._usable.isdisjoint(held) or self.weights is None:
+            why = (
+                OUTSIDE_AUDIENCE
+                if not admitted
+                else UNTRAINED
+                if self._usable & held
+                else NO_TRAITS
+            )
+            return Placement(who.asked, None, None, REASONS[why])
+        scores = self.weights.take([*sorted(held), -1], axis=0).sum(axis=0).tolist()
+        top = max(scores)
+        chance = 1 / sum([math.exp(score - top) for score in scores])
+        return Placement(who.asked, self.base[scores.index(top)], chance, REASONS[PREDICTED])
+
+    def many(self, who: Identities, now: int) -> Placed:
+        marks, attributes = self.definition.read(who, now)
+        return self.place(self.definition.standing(marks.held(now), attributes, now))
+
+    def place(self, standing: Standing) -> Placed:
+        return place(standing, self.definition.usable, self.weights)

@@ -1,0 +1,102 @@
+"""What a persona model's spec says of people: their traits, their bases, and its audience."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from scipy.sparse import csr_array
+
+from befit.people import activity, history, merging, profiles
+from befit.people.catalogue import Catalogue
+from befit.people.controls import Controls
+from befit.people.identity import Identities, Identity
+from befit.people.marks import Marks
+from befit.people.traits import Traits, as_columns
+from befit.spec.columns import FrameColumns, RowColumns
+from befit.spec.people import PersonaSpec
+from befit.spec.rules import rule
+from befit.spec.values import trait_column
+
+
+@dataclass(frozen=True)
+class Standing:
+    """Of some people, at one time."""
+
+    held: csr_array  # people x traits
+    members: np.ndarray  # people x base personas
+    admitted: np.ndarray  # to the audience
+
+
+class Definition:
+    def __init__(self, catalogue: Catalogue, name: str, spec: PersonaSpec) -> None:
+        self.db, self.catalogue, self.name, self.spec = catalogue.db, catalogue, name, spec
+        self.traits = Traits(catalogue)
+        self._reads = catalogue.reads([spec.audience], spec.base)
+        self._activity = activity.named(self.db, self._reads.attributes)
+        self._profiled = bool(self._reads.attributes - self._activity.keys())
+        numbers = catalogue.numbers
+        self._named = {name: numbers[name] for name in self._reads.traits & numbers.keys()}
+        self._flags = {number: trait_column(name) for name, number in self._named.items()}
+        self._bases = [trait_column(base) for base in spec.base]
+
+        controls = Controls(catalogue)
+        inherited = controls.of_model(name, spec).keys()
+        self.restricted = [
+            trait
+            for trait in (catalogue.names if controls.any else ())
+            if controls.of_trait(trait).keys() - inherited
+        ]
+        self.unused = catalogue.reads(names=[*spec.base, *spec.ignore]).traits
+        self.usable = np.ones(len(numbers), bool)  # as features
+        self.usable[[numbers[n] for n in {*self.unused, *self.restricted} if n in numbers]] = False
+        self.tables = (
+            *self.traits.tables,
+            *("events",) * bool(self._activity),
+            *("profiles",) * self._profiled,
+        )
+
+    def of_one(self, who: Identity, now: int) -> tuple[set[int], int | None, bool]:
+        """Their traits, the first base that they are in, and whether they are in the audience."""
+        who = merging.of_one(self.db, who, self.spec.merge)
+        held = self.traits.of_one(who, now)
+        context: dict[str, Any] = {
+            self._flags[number]: True for number in self._flags.keys() & held
+        }
+        if self._profiled:
+            context |= profiles.for_one(self.db, who)
+        if self._activity:
+            context |= history.for_one(self.db, who, self._activity, now)
+        if self._reads.segments:
+            context |= self._reads.segments_of_one(context, now)
+        own = (
+            next((k for k, base in enumerate(self._bases) if base in context), None)
+            if context
+            else None
+        )
+        audience = self.spec.audience
+        return held, own, not audience or rule(audience)(RowColumns(context, now))[0]
+
+    def read(
+        self, who: Identities, now: int, since: int | None = None
+    ) -> tuple[Marks, pl.DataFrame]:
+        """Their marks, and the attributes that the spec's rules need."""
+        who = merging.of_many(self.db, who, self.spec.merge)
+        return self.traits.marks(who, now, since), pl.DataFrame(list(self._attributes(who, now)))
+
+    def _attributes(self, who: Identities, now: int) -> Iterator[pl.Series]:
+        if self._profiled:
+            wanted = self._reads.attributes - self._activity.keys()
+            yield from (c for c in profiles.for_many(self.db, who) if c.name in wanted)
+        if self._activity:
+            yield from history.for_many(self.db, who, self._activity, now)
+
+    def standing(self, held: csr_array, attributes: pl.DataFrame, now: int) -> Standing:
+        size = held.shape[0]
+        context = pl.DataFrame([*attributes, *as_columns(held, self._named)])
+        context = pl.DataFrame([*context, *self._reads.segments_of_many(context, size, now)])
+        columns = FrameColumns(context, now, size)
+        members = np.column_stack([columns.each(base, bool) for base in self._bases])
+        admitted = rule(self.spec.audience)(columns) if self.spec.audience else np.ones(size, bool)
+        return Standing(held, members, admitted)

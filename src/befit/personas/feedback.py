@@ -1,0 +1,104 @@
+"""What is wrong with a persona model's inputs, before any training."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from befit.errors import suggest
+from befit.personas.census import Census
+from befit.present import Notice
+from befit.present.numbers import counted
+
+ENOUGH_MEMBERS = 200
+_MUCH_OVERLAP = 0.2
+_GIVEAWAY = 0.95, 0.8  # precision and recall
+
+
+@dataclass(frozen=True)
+class Feedback:
+    members: dict[str, int]  # of each base persona
+    audience: int  # the people in it who are in no base persona
+    with_traits: int  # those of them who can be classified
+    notices: list[Notice]
+
+    def __str__(self) -> str:
+        lines = [f"{name}: {counted(size, 'member')}" for name, size in self.members.items()]
+        lines.append(f"Audience: {self.audience:,} others, {self.with_traits:,} with traits")
+        said = [f"{notice.level.capitalize()}: {notice.text}" for notice in self.notices]
+        return "\n".join([*lines, *(said or ["The inputs look good."])])
+
+
+def on(census: Census) -> Feedback:
+    unknown = census.usable_traits[census.standing.admitted & (census.bases == 0)]
+    sizes = dict(zip(census.definition.spec.base, census.overlaps.personas.tolist(), strict=True))
+    notices = [*_sizes(census), *_overlaps(census), *_traits(census), *_audience(unknown)]
+    return Feedback(sizes, len(unknown), int((unknown > 0).sum()), notices)
+
+
+def _listed(names: Sequence[str]) -> str:
+    more = f" and {len(names) - 5:,} more" if len(names) > 5 else ""
+    return ", ".join(f"'{name}'" for name in names[:5]) + more
+
+
+def _sizes(census: Census) -> Iterator[Notice]:
+    base, known = census.definition.spec.base, census.definition.catalogue.known()
+    useful = np.bincount(census.classes, minlength=len(base))
+    for name, members, size in zip(base, census.overlaps.personas, useful, strict=True):
+        if name not in known:
+            text = f"No trait or segment is called '{name}'. {suggest(name, sorted(known))}"
+            yield Notice("unknown_persona", text, "problem")
+        elif not size:
+            why = "are all in another persona too, or have no other trait" if members else ""
+            text = f"The members of '{name}' {why}" if members else f"'{name}' has no members"
+            yield Notice("empty_persona", f"{text}, so nobody is predicted to be one.", "problem")
+        elif size < ENOUGH_MEMBERS:
+            yield Notice(
+                "small_persona",
+                f"'{name}' has only {counted(size, 'member')} to learn from. Aim for "
+                f"{ENOUGH_MEMBERS} or more: widen it, or join it with a similar persona.",
+            )
+
+
+def _overlaps(census: Census) -> Iterator[Notice]:
+    base, sizes = census.definition.spec.base, census.overlaps.personas
+    several = census.standing.members[census.bases > 1].astype(np.float64)
+    shares = np.triu(several.T @ several, 1) / np.minimum.outer(sizes, sizes).clip(min=1)
+    for pair in np.argwhere(shares >= _MUCH_OVERLAP)[:10]:
+        small, large = sorted(pair, key=sizes.__getitem__)
+        yield Notice(
+            "overlapping_personas",
+            f"{shares[tuple(pair)]:.0%} of '{base[small]}' are also in '{base[large]}'. People in "
+            "two personas are not learnt from, so define them further apart.",
+        )
+
+
+def _traits(census: Census) -> Iterator[Notice]:
+    definition, overlaps = census.definition, census.overlaps
+    alike = (overlaps.precision >= _GIVEAWAY[0]) & (overlaps.recall >= _GIVEAWAY[1])
+    for persona, traits in zip(definition.spec.base, alike & definition.usable, strict=True):
+        if names := [definition.catalogue.names[t] for t in np.flatnonzero(traits)]:
+            yield Notice(
+                "giveaway_trait",
+                f"Having {_listed(names)} is nearly the same as being in '{persona}'. If it only "
+                "comes with joining, it gives the answer away and the model will look better than "
+                "it is: list it under `ignore`.",
+            )
+    if definition.restricted:
+        yield Notice(
+            "restricted_traits",
+            f"Export controls keep {_listed(definition.restricted)} out of this model. To use such "
+            "traits and inherit their controls, list their source under `sources`.",
+            "info",
+        )
+
+
+def _audience(traits: np.ndarray) -> Iterator[Notice]:
+    if not len(traits):
+        yield Notice("empty_audience", "Nobody outside the base personas is in the audience yet.")
+    elif (few := (traits < 2).mean()) > 0.5:
+        yield Notice(
+            "few_traits",
+            f"{few:.0%} of the audience have one trait or none, which is little to go by. Import "
+            "more traits, or define some that events earn.",
+        )

@@ -1,0 +1,37 @@
+"""One person as of now, with everything that is worked out about them."""
+
+from dataclasses import asdict
+from typing import Any
+
+from befit.people import activity, history, profiles
+from befit.people.catalogue import Catalogue
+from befit.people.identity import Identity
+from befit.people.traits import Traits
+from befit.personas.classifier import Classifier
+from befit.spec.people import persona_attribute
+from befit.spec.values import person_id, trait_column
+from befit.store import Database
+
+
+def person(db: Database, asked: str) -> dict[str, Any]:
+    catalogue, who, now = Catalogue(db), Identity.of(db, person_id(asked)), db.now()
+    reads = catalogue.reads(names=catalogue.spec.segments)
+    profile = profiles.for_one(db, who)
+    active = history.for_one(
+        db, who, activity.usual(db) | activity.named(db, reads.attributes), now
+    )
+    traits = sorted(catalogue.names[number] for number in Traits(catalogue).of_one(who, now))
+    placed = {name: Classifier(catalogue, name).one(who, now) for name in catalogue.spec.personas}
+    predicted = [f"{name}/{p.persona}" for name, p in placed.items() if p.reason == "predicted"]
+    context = profile | active | {trait_column(name): True for name in traits + predicted}
+    context |= {persona_attribute(name): p.persona for name, p in placed.items()}
+    inside = reads.segments_of_one(context, now)
+    return {
+        "person": who.person,
+        "ids": sorted(who.ids),
+        "profile": profile,
+        "activity": active,
+        "traits": traits,
+        "segments": sorted([s for s in reads.segments if trait_column(s) in inside] + predicted),
+        "personas": {name: asdict(p) for name, p in placed.items()},
+    }

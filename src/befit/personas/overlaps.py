@@ -1,0 +1,52 @@
+"""How far each trait overlaps each persona, and which traits are worth learning from."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array
+
+TRAITS_PER_PERSONA = 300
+
+
+def _ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    return part / np.maximum(whole, 1)
+
+
+@dataclass(frozen=True)
+class Overlaps:
+    """Counts of people. Those of separate people add up."""
+
+    both: np.ndarray  # personas x traits
+    personas: np.ndarray
+    traits: np.ndarray
+
+    @classmethod
+    def of(cls, held: csr_array, members: np.ndarray) -> "Overlaps":
+        """Exact, from truths for people x traits and people x personas."""
+        both = (csr_array(members.T, dtype=np.int32) @ held).toarray().astype(np.int64)
+        return cls(both, members.sum(axis=0), np.bincount(held.indices, minlength=held.shape[1]))
+
+    def __add__(self, other: "Overlaps") -> "Overlaps":
+        return Overlaps(
+            self.both + other.both, self.personas + other.personas, self.traits + other.traits
+        )
+
+    @property
+    def precision(self) -> np.ndarray:
+        """Of those with the trait, the share who are in the persona."""
+        return _ratio(self.both, self.traits)
+
+    @property
+    def recall(self) -> np.ndarray:
+        """Of those in the persona, the share who have the trait."""
+        return _ratio(self.both, self.personas[:, None])
+
+    @property
+    def f1(self) -> np.ndarray:
+        return _ratio(2 * self.both, self.traits + self.personas[:, None])
+
+    def best(self, count: int = TRAITS_PER_PERSONA) -> np.ndarray:
+        """The traits that are among any persona's best by F1, in order."""
+        f1 = self.f1
+        ranked = np.argsort(-f1, axis=1, kind="stable")[:, :count]
+        return np.unique(ranked[np.take_along_axis(f1, ranked, axis=1) > 0])

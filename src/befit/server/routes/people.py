@@ -1,0 +1,159 @@
+"""Profiles, traits, segments and persona models."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated, Any, Literal
+
+import fastapi
+from fastapi import Query, Response
+from fastapi.responses import FileResponse, HTMLResponse
+from pydantic import AwareDatetime, Field
+from starlette.background import BackgroundTask
+
+from befit.server.api import ADMIN, DECIDE, TRACK, UPLOAD, Body, TheEngine, TheTable, answer, routes
+
+telling = routes(TRACK, "People", prefix="/v1")
+people = routes(ADMIN, "People", prefix="/v1")
+classifying = routes(DECIDE, "Personas", prefix="/v1/personas/{name}")
+personas = routes(ADMIN, "Personas", prefix="/v1")
+
+Source = Annotated[str | None, Query(description="The data source, whose export controls apply.")]
+
+
+class Person(Body):
+    person: str = Field(examples=["u1"])
+
+
+class Profile(Person):
+    attributes: dict[str, Any] = Field(examples=[{"tier": "gold"}])
+
+
+class Device(Body):
+    device: str
+
+
+class Export(Body):
+    segment: str
+    destination: str | None = None
+
+
+@telling.post("/profiles")
+def set_profile(engine: TheEngine, body: Profile) -> Response:
+    """Replaces some of a person's attributes, and keeps the others. Null removes one."""
+    engine.set_profile(body.person, body.attributes)
+    return answer({"stored": True})
+
+
+@telling.post("/logouts")
+def log_out(engine: TheEngine, body: Device) -> Response:
+    """Ends the login on a device, for persona models whose merge rule is `current_login`."""
+    engine.log_out(body.device)
+    return answer({"logged_out": True})
+
+
+@people.post("/profiles/import", openapi_extra=UPLOAD)
+def import_profiles(engine: TheEngine, table: TheTable, source: Source = None) -> Response:
+    """Stores attributes: `person`, and a column for each."""
+    return answer({"rows": engine.import_profiles(table, source=source)})
+
+
+@people.get("/profiles/{person:path}")
+def show_person(engine: TheEngine, person: str) -> Response:
+    """Somebody's profile, activity, traits, segments and personas, as of now."""
+    return answer(engine.person(person))
+
+
+@people.get("/traits")
+def list_traits(engine: TheEngine, sizes: bool = False) -> Response:
+    """The traits and segments that `has()` can name. Their `sizes` take a pass over everybody."""
+    return answer(engine.traits(sizes=sizes))
+
+
+@people.post("/traits/import", openapi_extra=UPLOAD)
+def import_traits(engine: TheEngine, table: TheTable, source: Source = None) -> Response:
+    """Gives people traits: `person`, `trait`, and perhaps `at`."""
+    return answer({"rows": engine.import_traits(table, source=source)})
+
+
+@people.post("/traits/remove", openapi_extra=UPLOAD)
+def remove_traits(engine: TheEngine, table: TheTable) -> Response:
+    """Takes imported traits away: `person` and `trait`."""
+    return answer({"rows": engine.remove_traits(table)})
+
+
+@people.get("/audience")
+def count_audience(engine: TheEngine, where: str | None = None) -> Response:
+    """How many stored people match a rule."""
+    audience = engine.audience(where)
+    return answer({"people": audience.count(), "warnings": audience.warnings})
+
+
+@people.post("/segments/send")
+def send_segment(engine: TheEngine, body: Export) -> Response:
+    """Sends a segment to a destination's webhook, unless an export control forbids it."""
+    return answer({"people": engine.export_segment(body.segment, body.destination)})
+
+
+@people.post("/segments/download", responses={200: {"content": {"text/csv": {}}}})
+def download_segment(engine: TheEngine, body: Export) -> Response:
+    """A segment's people as CSV, unless an export control forbids it."""
+    folder = TemporaryDirectory(prefix="befit-")
+    path = Path(folder.name, "segment.csv")
+    engine.export_segment(body.segment, body.destination, path)
+    return FileResponse(path, filename=path.name, background=BackgroundTask(folder.cleanup))
+
+
+@people.post("/expire")
+def expire(engine: TheEngine) -> Response:
+    """Deletes what is older than the retention periods, as the server does daily."""
+    return answer(engine.expire())
+
+
+@classifying.post("/classify")
+def classify(engine: TheEngine, name: str, body: Person) -> Response:
+    """One person's persona, counting the event that has just arrived."""
+    return answer(engine.persona_model(name).classify(body.person))
+
+
+@classifying.post("/classify-batch", openapi_extra=UPLOAD)
+def classify_batch(
+    engine: TheEngine, name: str, table: TheTable, at: AwareDatetime | None = None
+) -> Response:
+    """The persona of each `person`, in order, by the traits that they hold now or held `at`."""
+    return answer(engine.persona_model(name).classify_batch(table, at=at))
+
+
+@personas.get("/personas")
+def list_persona_models(engine: TheEngine) -> Response:
+    """Each persona model, with its predictive segments."""
+    return answer(engine.persona_models())
+
+
+@personas.post("/persona-feedback")
+def feedback_on_draft(
+    engine: TheEngine,
+    spec: Annotated[dict[str, Any], fastapi.Body(examples=[{"base": ["gamer", "developer"]}])],
+) -> Response:
+    """What is wrong with the inputs of a persona model that has not been applied."""
+    return answer(engine.persona_feedback(spec))
+
+
+@personas.get("/personas/{name}/feedback")
+def persona_feedback(engine: TheEngine, name: str) -> Response:
+    """What is wrong with the base personas, the traits or the audience."""
+    return answer(engine.persona_model(name).feedback())
+
+
+@personas.post("/personas/{name}/train")
+def train_personas(engine: TheEngine, name: str) -> Response:
+    """Trains now, rather than at the daily training."""
+    return answer(engine.persona_model(name).train())
+
+
+@personas.get("/personas/{name}/report")
+def persona_report(
+    engine: TheEngine, name: str, format: Literal["json", "html"] = "json"
+) -> Response:
+    """The breakdown, trends, accuracy and influential traits."""
+    document = engine.persona_model(name).report()
+    return HTMLResponse(document.to_html()) if format == "html" else answer(document)
