@@ -43,16 +43,20 @@ class Evidence:
         return self.total / self.weight if self.weight else 0.0
 
     @property
+    def worth(self) -> int:
+        """The decisions on each side of an even split that would say as much, at most."""
+        return min(self.fewest, round(2 * self.weight))
+
+    @property
     def enough(self) -> bool:
-        counts = self.fewest >= MIN_DECISIONS and self.conversions >= MIN_CONVERSIONS
-        return counts and self.weight > 0
+        return self.worth >= MIN_DECISIONS and self.conversions >= MIN_CONVERSIONS
 
     def estimate(self, alpha: float = ALPHA) -> Estimate:
         if not self.enough:
             reason = (
                 f"Not enough data yet. It takes {MIN_DECISIONS} decisions on each side whose "
-                f"windows have closed, and {MIN_CONVERSIONS} conversions; the smaller side has "
-                f"{self.fewest:,}, and there are {self.conversions:,} conversions."
+                f"windows have closed, and {MIN_CONVERSIONS} conversions. So far there is the "
+                f"equivalent of {self.worth:,}, with {self.conversions:,} conversions."
             )
             return Estimate.unknown(TOO_LITTLE_DATA, reason, self.value, self.decisions)
         half = half_width(self.squares, self.weight, self.unit, alpha)

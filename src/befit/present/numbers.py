@@ -16,8 +16,10 @@ def amount(value: float, sign: str = "") -> str:
     return f"{value:{sign},.{decimals}f}"
 
 
-def points(share: float, sign: str = "") -> str:
-    decimals = 1 if abs(share) >= 0.01 or not share else 2 if abs(share) >= 0.0005 else 3
+def points(share: float, sign: str = "", beside: float = 0.0) -> str:
+    """With as many decimals as the larger number that it stands `beside`, unless that hides it."""
+    size = max(abs(share), abs(beside)) if abs(share) >= 0.0005 else abs(share)
+    decimals = 1 if size >= 0.01 or not size else 2 if size >= 0.00005 else 3
     return f"{100 * share:{sign},.{decimals}f}"
 
 
@@ -60,18 +62,23 @@ class Scale:
             return MISSING
         return amount(value) if self.valued else percent(value)
 
+    @property
+    def _unit(self) -> str:
+        return "per person" if self.valued else "points"
+
     def change(self, value: float, sign: str = "+") -> str:
-        return (
-            f"{amount(value, sign)} per person" if self.valued else f"{points(value, sign)} points"
-        )
+        return f"{(amount if self.valued else points)(value, sign)} {self._unit}"
 
     def difference(self, estimate: Estimate | None) -> str:
         """As "+7.7 points (+6.6 to +8.7)"."""
         if estimate is None or not estimate.known:
             return MISSING
-        bound = amount if self.valued else points
-        low, high = bound(estimate.low, "+"), bound(estimate.high, "+")
-        return f"{self.change(estimate.value)} ({low} to {high})"
+        numbers = estimate.value, estimate.low, estimate.high
+        widest = max(map(abs, numbers))
+        value, low, high = (
+            amount(n, "+") if self.valued else points(n, "+", widest) for n in numbers
+        )
+        return f"{value} {self._unit} ({low} to {high})"
 
     def total(self, value: float, sign: str = "") -> str:
         return amount(value, sign) if self.valued else f"{value:{sign},.0f}"

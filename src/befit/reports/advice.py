@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from befit.measure.estimate import NEEDS_ANOTHER_METRIC
-from befit.measure.ranking import chi_square
+from befit.measure.ranking import Ranking, chi_square
 from befit.measure.sequences import MIN_CONVERSIONS, MIN_DECISIONS
 from befit.present import Block, Notice, Section, Table, Text
 from befit.present.numbers import counted, roughly
@@ -25,12 +25,17 @@ def next_steps(results: Results, notices: Sequence[Notice]) -> Section:
     return Section("What should I do next?", blocks, data)
 
 
+def _rankings(results: Results) -> list[Ranking]:
+    """Where variants are many, the next thing to be settled is one component."""
+    return [ranking for ranking in results.alternatives.values() if ranking]
+
+
 def more_needed(results: Results) -> int | None:
-    """Roughly how many more closed decisions it takes to name a winner, or to start comparing."""
-    if results.ranking:
-        more = results.ranking.more_needed
-        return None if more is None else max(1, round(more))
-    variants = len(results.live.variants)
+    """Roughly how many more closed decisions it takes to settle something, or to compare."""
+    if rankings := _rankings(results):
+        more = [ranking.more_needed for ranking in rankings if ranking.more_needed is not None]
+        return max(1, round(min(more))) if more else None
+    variants = max(map(len, results.live.spec.components.values()))
     if variants == 1:
         return None
     rate = results.conversions / results.decisions if results.conversions else _GUESSED_RATE
@@ -69,7 +74,7 @@ def _steps(results: Results, notices: Sequence[Notice], needed: int | None) -> I
 
 def _how_long(results: Results, needed: int) -> Iterator[str]:
     waiting = results.decisions - results.closed
-    aim = "Telling the leader from its nearest rival" if results.ranking else "A first comparison"
+    aim = "Telling a leader from its nearest rival" if _rankings(results) else "A first comparison"
     text = f"{aim} will take roughly {roughly(needed)} more decisions whose windows have closed"
     recent = results.treated.filter(pl.col("day") > pl.max("day") - _PACE_DAYS)
     span = recent.select(pl.max("day") - pl.min("day") + 1).item()
@@ -80,7 +85,7 @@ def _how_long(results: Results, needed: int) -> Iterator[str]:
     pace = counted(days, "day") if days < 365 else "over a year"
     yield f"{text}: {pace} at the recent pace."
     policy = results.live.spec.policy
-    if days > _PATIENCE_DAYS and results.ranking and policy.explorer != "uniform":
+    if days > _PATIENCE_DAYS and _rankings(results) and policy.explorer != "uniform":
         yield (
             "The campaign earns without a proven winner. If you need the proof sooner, offer fewer "
             "variants or raise its floor, which sends more people the variants that trail."

@@ -57,7 +57,7 @@ def preferences(ledger: Ledger, results: Results, baseline: str | None) -> Secti
         how = "Each group was found in one half of the people and confirmed in the other"
         assumed = ", on the assumption that the past sends were split at random"
         blocks.append(Text(f"{how}{assumed * results.trial.assumes_random}.", "aside"))
-    if results.ranking is None and not blocks:
+    if not any(results.alternatives.values()) and not blocks:
         lead = "There is not enough data to say."
     return Section("Who prefers what?", [Text(lead, "lead"), *blocks], found)
 

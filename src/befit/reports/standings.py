@@ -40,7 +40,8 @@ def standings(results: Results, metrics: Mapping[str, Results]) -> Section:
         rates = dict(metric.tally(metric.treated, "variant").select("variant", "rate").iter_rows())
         for row in variants:
             row.setdefault("metrics", {})[name] = rates.get(row["variant"])
-    shown = [row["variant"] for row in variants if row["decisions"]][:_CHARTED]
+    busiest = {row["variant"] for row in sorted(variants, key=_most_sent)[:_CHARTED]}
+    shown = [row["variant"] for row in variants if row["decisions"] and row["variant"] in busiest]
     name_or_none = pl.when(pl.col("variant").is_in(shown)).then("variant")
     daily = results.tally(results.treated, "day", name_or_none).sort("day", "variant")
     blocks: list[Block] = [Text(_lead(results), "lead")]
@@ -48,13 +49,13 @@ def standings(results: Results, metrics: Mapping[str, Results]) -> Section:
         if contest.number != live.row.revision:
             blocks.append(Text("That is among earlier variants: today's cannot be compared yet."))
         blocks += _settled_parts(results) if several and not results.winner else []
-        blocks.append(_table(results, "Variants", "variant", variants))
         if several:
             blocks += [
                 _table(results, f"Alternatives for {name}", "alternative", rows)
                 for name, rows in alternatives.items()
                 if len(rows) > 1
             ]
+        blocks.append(_table(results, "Variants", "variant", variants))
         blocks.append(Text(_how_to_read(results), "aside"))
         blocks += [_by_metric(variants, metrics)] if metrics else []
         blocks += _charts(results, daily, shown)
@@ -66,6 +67,10 @@ def standings(results: Results, metrics: Mapping[str, Results]) -> Section:
         "daily": daily.cast({"day": pl.Date}).drop("base").to_dicts(),
     }
     return Section("What wins?", blocks, data)
+
+
+def _most_sent(row: Row) -> int:
+    return -row["decisions"]
 
 
 def _part(place: int) -> pl.Expr:
@@ -101,7 +106,8 @@ def _rows(
                 chance_of_best=ranking.chances[i],
             )
         rows[: len(names)] = [rows[i] for i in ranking.order]
-    return rows
+        return rows
+    return sorted(rows, key=lambda row: (row["retired"], _most_sent(row)))
 
 
 def _lead(results: Results) -> str:
@@ -110,18 +116,27 @@ def _lead(results: Results) -> str:
     if results.winner:
         return f"'{results.winner}' wins: on average it beats every other variant."
     if results.ranking is None:
-        return "There is not enough data to say."
+        leaders = [f"'{leader}'" for leader, _ in _leaders(results).values()]
+        if not leaders:
+            return "There is not enough data to say."
+        return f"No winner yet among so many variants. Leading alternatives: {', '.join(leaders)}."
     if results.trial.assumes_random:
         return f"'{results.leader}' leads, if the past sends were split at random."
     return f"No winner yet. '{results.leader}' leads, but that could still be chance."
 
 
-def _settled_parts(results: Results) -> list[Block]:
-    return [
-        Text(f"The best {name} is '{list(results.contest.spec.components[name])[ranking.leader]}'.")
+def _leaders(results: Results) -> dict[str, tuple[str, bool]]:
+    """Each component's leading alternative, and whether that is settled."""
+    return {
+        name: (list(results.contest.spec.components[name])[ranking.leader], ranking.settled)
         for name, ranking in results.alternatives.items()
-        if ranking and ranking.settled
-    ]
+        if ranking
+    }
+
+
+def _settled_parts(results: Results) -> list[Block]:
+    leaders = _leaders(results).items()
+    return [Text(f"The best {name} is '{best}'.") for name, (best, settled) in leaders if settled]
 
 
 def _table(results: Results, title: str, label: str, rows: Sequence[Row]) -> Table:
