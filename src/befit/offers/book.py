@@ -59,9 +59,25 @@ class Book:
         return Rules(self.row.name, self.revision.spec, terms_of(self.offers))
 
     def events(self, who: Identities, names: Sequence[str], first: int, last: int) -> pl.DataFrame:
-        """From `first` to `last`, and the earlier purchases that a refund could be for."""
-        first -= duration(self.programme.returns)
         return who.with_owner(offers.events_of(self.db, who.ids, names, first, last))
+
+    def spending(self, who: Identities, first: int, last: int, now: int) -> pl.DataFrame:
+        """The purchases from `first` to `last`, and all that it takes to match their refunds.
+
+        Refunds count up to `now`. Few people have any, and only theirs are read further afield.
+        """
+        programme, last = self.programme, min(last, now)
+        names, returns = [programme.trip, programme.refund], duration(programme.returns)
+        near, until = self.events(who, names, first, last), min(last + returns, now)
+        later = offers.events_of(self.db, who.ids, names, last + 1, until, programme.refund)
+        minus = pl.col("properties").str.contains_any(offers.MINUS)
+        refunds = near.filter((pl.col("name") == programme.refund) | minus)
+        returners = pl.concat([refunds["owner"], who.with_owner(later)["owner"]]).unique()
+        if not len(returners):
+            return near
+        far = self.events(Identities(self.db, returners), names, first - returns, until)
+        theirs = pl.col("owner").is_in(returners.implode())
+        return pl.concat([near.filter(~theirs), far.filter(theirs)])
 
     def decisions(self, who: Identities, first: int, last: int) -> pl.DataFrame:
         """From `first` to `last`, and those around them that compete for the same events."""
@@ -74,10 +90,10 @@ class Book:
         """`life.lives` as of `now`, for these people's decisions from `first` to `last`."""
         held = self.decisions(who, first, last)
         since = max(first, held.select(pl.min("at")).item() or now)
-        opt_in, *spending = self.programme.events
-        added = self.events(who, [opt_in], since, now)
+        until = min(last + max(self.rules.longest, span or 0), now)
+        added = self.events(who, [self.programme.opt_in], since, until)
         buyers = who if span else Identities(self.db, added["owner"].unique())
-        happened = pl.concat([added, self.events(buyers, spending, since, now)])
+        happened = pl.concat([added, self.spending(buyers, since, until, now)])
         found = lives(self.rules, held, happened, span)
         theirs = pl.col("owner").is_in(who.people.implode())
         return found.filter(theirs & pl.col("at").is_between(first, last))

@@ -9,6 +9,7 @@ from befit.policy.credit import credit
 from befit.spec.goal import Goal, Weights
 from befit.spec.offers import COMPLETED, UNITS
 from befit.spec.time import duration
+from befit.store.decisions import ALWAYS
 
 
 def weights_of(goal: Goal, rules: Rules) -> Weights | None:
@@ -66,9 +67,12 @@ class _Outcomes(Outcomes):
         self.reach = book.rules.longest + duration(programme.returns)
 
     def earned(self, first: int, last: int) -> pl.DataFrame:
-        book, end, parts = self.book, last + self.goal.horizon, []
+        book, parts = self.book, []
+        end = last + max(self.goal.horizon, book.rules.longest)
+        others = sorted(set(self.events) - {book.programme.trip, book.programme.refund})
         for who in book.everybody(first, last):
-            happened = book.events(who, self.events, first, end + self.reach)
+            spent = book.spending(who, first, end, ALWAYS[1])
+            happened = pl.concat([book.events(who, others, first, end), spent])
             found = earned(book.rules, book.decisions(who, first, end), happened, self.goal)
             parts.append(found.filter(pl.col("owner").is_in(who.people.implode())))
         return pl.concat(parts)

@@ -16,6 +16,7 @@ _IN_CAMPAIGN = (
     "FROM occasions o CROSS JOIN decisions d WHERE d.occasion = o.id AND o.campaign = ? "
     "AND o.last_day >= ? AND o.week <= ? AND d.at BETWEEN ? AND ?"
 )
+MINUS = [":-", '"-', '" -']  # how a negative number or text begins in an event's JSON
 ENROLMENTS = {
     "person": pl.String,
     "at": pl.Int64,
@@ -26,16 +27,32 @@ ENROLMENTS = {
 
 
 def events_of(
-    db: Database, ids: pl.Series, names: Sequence[str], first: int, last: int
+    db: Database,
+    ids: pl.Series,
+    names: Sequence[str],
+    first: int,
+    last: int,
+    refund: str | None = None,
 ) -> pl.DataFrame:
-    """As `events.of_each`, with the ids by which refunds may name purchases."""
+    """As `events.of_each`, with the ids by which refunds may name purchases.
+
+    With the name of the `refund` event, only those and what may hold a negative amount.
+    """
     index = "INDEXED BY events_by_person_name_at" if db.url.startswith("sqlite") else ""
     sql = (
         f"SELECT person, name, at, properties, id FROM events {index} "
         "WHERE person IN ?? AND name IN ?? AND at BETWEEN ? AND ?"
     )
-    schema = EVENTS | {"id": pl.String}
-    return db.frame(schema, sql, db.many(ids.unique().sort()), db.many(names), first, last)
+    parameters = [
+        db.many(ids.unique().sort() if first <= last else []),
+        db.many(names),
+        first,
+        last,
+    ]
+    if refund:
+        sql += f" AND (name = ?{' OR properties LIKE ?' * len(MINUS)})"
+        parameters += [refund, *(f"%{sign}%" for sign in MINUS)]
+    return db.frame(EVENTS | {"id": pl.String}, sql, *parameters)
 
 
 def _within(campaign: int, first: int, last: int) -> tuple[int, ...]:
