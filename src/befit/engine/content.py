@@ -1,10 +1,146 @@
-"""Learning from copy across campaigns."""
+"""Learning from copy across campaigns. Its code is imported once there is something to learn."""
 
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, cast
+
+import polars as pl
+
+from befit.campaigns.lessons import Lessons
+from befit.campaigns.live import Live
+from befit.campaigns.training import Advice, Training
+from befit.content import results, source
+from befit.engine.applying import Applied
 from befit.engine.base import EngineBase
 from befit.engine.extension import Extension
+from befit.errors import BefitError, UnavailableError
+from befit.learn.features import Features
+from befit.spec.document import Spec
+from befit.store import content, decisions, log, models, specs
+from befit.tables import TableLike
 
-EXTENSION = Extension()
+if TYPE_CHECKING:
+    from befit.content.drafting import Suggestions
+    from befit.content.ranking import Ranking
+    from befit.engine.engine import Engine
+
+# With a longer log `apply` would be slow, so a new alternative waits for the next training.
+_QUICK_DECISIONS = 200_000
+
+
+def _campaigns(engine: EngineBase) -> list[Live]:
+    return [loader.current() for loader in engine.loaders()]
+
+
+def _train(engine: EngineBase) -> Iterator[Training]:
+    db, rows = engine.db, specs.campaigns(engine.db)
+    revisions = sum(row.revision for row in rows)
+    if revisions < 2 and not content.result_events(db) and not specs.definitions(db, "tastes"):
+        return
+    from befit.content import learning
+
+    campaigns = _campaigns(engine)
+    trainings = list(learning.train(db, campaigns))
+    yield from trainings
+    if learning.embed(db, campaigns) or any(training.version for training in trainings):
+        # These have no new data of their own, which is what otherwise starts a training.
+        for live in campaigns:
+            if live.row.model and not live.row.pinned and not decisions.has_any(db, live.id):
+                yield (training := _trained(engine, live.name, if_new=False))
+                if training.version is None and not training.failure:  # its prior is withdrawn
+                    with db.write(live.lock):
+                        models.use(db, live.id, None, pinned=False)
+
+
+def _trained(engine: EngineBase, name: str, *, if_new: bool) -> Training:
+    try:
+        return engine.train_campaign(name, if_new=if_new)
+    except UnavailableError:
+        raise
+    except BefitError as error:
+        return Training(name, None, 0, 0, str(error.__cause__ or error))
+
+
+def _after_apply(engine: EngineBase, spec: Spec) -> Iterator[str]:
+    """Publishes what other campaigns have taught, so that the first decision has it."""
+    db = engine.db
+    for_trees = {c.goal.event for c in spec.campaigns.values() if c.policy.model == "trees"}
+    if not content.has_models(db) and not (for_trees and len(specs.campaigns(db)) > 1):
+        return
+    from befit.content import learning, shared_trees
+
+    for event in sorted(for_trees - set(content.model_names(db, shared_trees.TREES))):
+        shared_trees.train(db, event, _campaigns(engine))
+    applied = [engine.loader(name).current() for name in spec.campaigns]
+    learning.embed(db, applied)
+    for live in filter(learning.is_advised, applied):
+        if sum(chunk.size for chunk in log.chunks(db, live.id)) > _QUICK_DECISIONS:
+            yield f"{live.name}: new alternatives get their content prior at its next training."
+        elif (training := _trained(engine, live.name, if_new=True)).failure:
+            yield str(training)
+    for kind, failure in content.failures(db).items() if applied else ():
+        yield f"{kind.capitalize()}s could not be embedded. {failure}"
+
+
+def _advise(live: Live, lessons: Lessons, features: Features) -> Advice | None:
+    if not content.has_models(live.db):
+        return None
+    from befit.content import learning
+
+    return learning.advise(live, features)
+
+
+def _report_sections(live: Live) -> Iterable[Any]:
+    if not content.has_models(live.db) and not content.failures(live.db):
+        return ()
+    from befit.content import report
+
+    return report.sections(live)
+
+
+EXTENSION = Extension(
+    plugins=[source.plugin],
+    after_apply=[_after_apply],
+    advisers=[_advise],
+    trainers=[_train],
+    report_sections=[_report_sections],
+)
 
 
 class EngineContent(EngineBase):
-    pass
+    def import_results(
+        self, table: TableLike, *, event: str, components: Sequence[str] | None = None
+    ) -> results.Imported:
+        """Past campaigns' totals: `campaign`, `sent`, `converted`, perhaps `at`, and a text column
+        for each component. `components` names those columns; by default they are all with words."""
+        return results.import_results(self.db, table, event, components)
+
+    def rank(
+        self, lines: Sequence[str], *, event: str | None = None, component: str | None = None
+    ) -> "Ranking":
+        """Draft lines, best first, with the words that help or hurt. Nothing is stored."""
+        from befit.content import ranking
+
+        return ranking.rank(self.db, lines, event, component)
+
+    def suggest(
+        self, campaign: str, *, component: str | None = None, count: int = 5, brief: str = ""
+    ) -> "Suggestions":
+        """Drafts from the language model at BEFIT_CHAT_URL, ranked. None is live until `accept`."""
+        from befit.content import drafting
+
+        return drafting.draft(self.loader(campaign).current(), component, count, brief)
+
+    def accept(
+        self, campaign: str, text: str, *, component: str | None = None, name: str | None = None
+    ) -> Applied:
+        """Adds a text to a campaign as a new alternative."""
+        from befit.content import drafting
+
+        spec = drafting.with_draft(self.loader(campaign).current(), text, component, name)
+        return cast("Engine", self).apply(spec, trusted=False)
+
+    def tastes(self) -> pl.DataFrame:
+        """`person`, with their message history and tastes as of the last training."""
+        from befit.content import tastes
+
+        return tastes.export(self.db)

@@ -1,7 +1,16 @@
-"""The models that read and draft copy."""
+"""What is learnt about each person from the messages that they got."""
 
-from befit.spec.fields import Section
+from typing import Annotated
+
+from pydantic import Field
+
+from befit.spec.fields import AttributeName, EventName, Section
+
+
+class TasteSpec(Section):
+    event: EventName = "click"
+    size: Annotated[int, Field(ge=0, le=16)] = 6  # 0 leaves only the counts of messages
 
 
 class LanguageSections(Section):
-    pass
+    tastes: Annotated[dict[AttributeName, TasteSpec], Field(max_length=4)] = {}

@@ -1,36 +1,31 @@
-"""Gradient-boosted trees over a person's features and the variant's alternatives."""
+"""Gradient-boosted trees, in two layers.
 
-from collections.abc import Sequence
+Trees that campaigns share read the person and the content, so they can score a variant that nobody
+was ever sent. The campaign's own trees then learn, alternative by alternative, what those missed.
+"""
+
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import xgboost
+from scipy.special import expit, logit
 
 from befit.learn.history import Lesson, sample
-from befit.learn.model import Arrays, Fit, Scorer, Task
+from befit.learn.model import Arrays, Fit, Scorer, Task, padded
 from befit.learn.uncertainty import Uncertain, evidence
 
 MAX_EXAMPLES = 500_000
 _SETTINGS = {"max_depth": 4, "eta": 0.1, "min_child_weight": 5, "lambda": 10, "max_bin": 64}
 _MAX_ROUNDS = 200
+_FEW_ROUNDS = 30
+_USUAL_VARIANCE = 0.04  # of an alternative's effect around what was advised, in log-odds
+_ADVICE = "shared_trees", "content", "prior_mean", "taste_feature", "taste_score", "taste_weight"
 
 
-def _rows(task: Task, codes: np.ndarray, parts: np.ndarray, known: int) -> np.ndarray:
-    sent = (parts[:, :, None] == np.arange(known)).any(axis=1)
-    return np.hstack([task.features.dense(codes), sent], dtype=np.float32)
-
-
-def fit(task: Task, lessons: Sequence[Lesson], memory: Arrays) -> Fit:
-    examples = sample(lessons, MAX_EXAMPLES, task.seed)
-    rows = _rows(task, examples.codes, examples.parts, len(task.variants.roster))
-    scale = np.abs(examples.value).mean() + 1e-9 if task.valued else 1.0
-    data = xgboost.DMatrix(rows, examples.value / scale, weight=examples.weight + 1e-6)
-    settings = _SETTINGS | {
-        "objective": "reg:squarederror" if task.valued else "binary:logistic",
-        "base_score": (examples.value.sum() / scale + 0.5) / (len(examples) + 1),
-    }
-    rounds = 30
-    if len(examples) >= 200:
-        held = np.random.default_rng(task.seed).random(len(examples)) < 0.2
+def _boosted(settings: dict[str, object], data: xgboost.DMatrix, held: np.ndarray) -> np.ndarray:
+    """As many trees as predict the `held` rows best, grown on all rows."""
+    rounds = _FEW_ROUNDS
+    if len(held) >= 200 and 0 < held.sum() < len(held):
         learn, judge = (data.slice(np.flatnonzero(part)) for part in (~held, held))
         trial = xgboost.train(
             settings,
@@ -41,17 +36,114 @@ def fit(task: Task, lessons: Sequence[Lesson], memory: Arrays) -> Fit:
             verbose_eval=False,
         )
         rounds = trial.best_iteration + 1
-    trees = np.frombuffer(xgboost.train(settings, data, rounds).save_raw("ubj"), np.uint8)
-    return Fit({"trees": trees, "scale": np.array(scale), **evidence(task, examples)})
+    return np.frombuffer(xgboost.train(settings, data, rounds).save_raw("ubj"), np.uint8)
+
+
+def fit_shared(
+    rows: np.ndarray, converted: np.ndarray, start: np.ndarray, campaign: np.ndarray, seed: int
+) -> np.ndarray:
+    """`rows` hold `Features.dense` and then the content. `start` is each row's log-odds so far.
+
+    Whole campaigns are held out where there are enough, since the trees are for the next one.
+    """
+    names = np.unique(campaign)
+    held = np.random.default_rng(seed).random(len(rows)) < 0.2
+    if len(names) >= 4:
+        held = np.isin(campaign, names[::-4])
+    # A taste has no effect but together with content, so single splits cannot find it: vary them.
+    varied = {"objective": "binary:logistic", "max_depth": 5, "colsample_bynode": 0.5}
+    data = xgboost.DMatrix(rows, converted, base_margin=start)
+    return _boosted(_SETTINGS | varied | {"seed": seed % 2**31}, data, held)
+
+
+def _predictor(trees: np.ndarray) -> tuple[Callable[[np.ndarray], np.ndarray], int]:
+    """What the trees add for each row, and how many columns they read."""
+    booster = xgboost.Booster(model_file=bytearray(trees))
+
+    def added(rows: np.ndarray) -> np.ndarray:
+        zeros = np.zeros(len(rows), np.float32)
+        return booster.inplace_predict(rows, predict_type="margin", base_margin=zeros)
+
+    return added, booster.num_features()
+
+
+class _Start:
+    """What is expected before the campaign's own trees: log-odds, or a value over `scale`."""
+
+    def __init__(self, task: Task, weights: Arrays) -> None:
+        self._valued, self._weights = task.valued, weights
+        self._shared = _predictor(weights["shared_trees"]) if "shared_trees" in weights else None
+        self._own = {
+            name: np.nan_to_num(padded(weights[name], task))
+            for name in ("content", "prior_mean", "taste_weight")
+            if name in weights
+        }
+
+    def effect(self, codes: np.ndarray, dense: np.ndarray, parts: np.ndarray) -> np.ndarray:
+        """Of what is known from other campaigns, in log-odds."""
+        sent = {name: values[parts].sum(axis=1) for name, values in self._own.items()}
+        effect = sent.get("prior_mean", np.zeros(len(parts)))
+        if self._shared:
+            added, width = self._shared
+            person = dense[:, : width - sent["content"].shape[1]]
+            effect += added(np.hstack([person, sent["content"]]))
+        for j, feature in enumerate(self._weights.get("taste_feature", ())):
+            effect += (
+                self._weights["taste_score"][j, codes[:, feature]] * sent["taste_weight"][:, j]
+            )
+        return effect
+
+    def __call__(self, codes: np.ndarray, dense: np.ndarray, parts: np.ndarray) -> np.ndarray:
+        odds = self._weights["level"] + self.effect(codes, dense, parts)
+        return expit(odds) * self._weights["worth"] if self._valued else odds
+
+
+def _rows(dense: np.ndarray, parts: np.ndarray, known: int) -> np.ndarray:
+    sent = (parts[:, :, None] == np.arange(known)).any(axis=1)
+    return np.hstack([dense, sent], dtype=np.float32)
+
+
+def fit(task: Task, lessons: Sequence[Lesson], memory: Arrays) -> Fit:
+    weights = {name: task.advice[name] for name in _ADVICE if name in task.advice}
+    usual = task.advice.get("shared_level", task.advice.get("prior_level", logit(0.05)))
+    rate, advised = float(expit(usual)), bool(weights)
+    weights |= {"level": np.array(usual), "worth": np.array(1.0), "scale": np.array(1.0)}
+    weights |= {"tried": np.zeros(len(task.variants.roster)), "noise": np.sqrt(rate * (1 - rate))}
+    if lessons and len(examples := sample(lessons, MAX_EXAMPLES, task.seed)):
+        dense, weight = task.features.dense(examples.codes), examples.weight + 1e-6
+        rate = (examples.converted.sum() + 0.5) / (weight.sum() + 1)
+        scale = np.abs(examples.value).mean() + 1e-9 if task.valued else 1.0
+        effect = _Start(task, weights).effect(examples.codes, dense, examples.parts)
+        weights |= evidence(task, examples) | {
+            "level": np.array(logit(rate) - np.log(np.exp(effect).mean())),
+            "worth": np.array(examples.value.sum() / scale / (examples.converted.sum() + 0.5)),
+            "scale": np.array(scale),
+        }
+        data = xgboost.DMatrix(
+            _rows(dense, examples.parts, len(task.variants.roster)),
+            examples.value / scale,
+            weight=weight,
+            base_margin=_Start(task, weights)(examples.codes, dense, examples.parts),
+        )
+        objective = "reg:squarederror" if task.valued else "binary:logistic"
+        held = np.random.default_rng(task.seed).random(len(examples)) < 0.2
+        weights["trees"] = _boosted(_SETTINGS | {"objective": objective}, data, held)
+    if advised:  # is worth so many trials of each alternative
+        weights["tried"] += 1 / (_USUAL_VARIANCE * max(rate * (1 - rate), 0.005))
+    return Fit(weights)
 
 
 def scorer(task: Task, weights: Arrays) -> Scorer:
-    booster = xgboost.Booster(model_file=bytearray(weights["trees"]))
-    parts, known = task.variants.parts, len(weights["tried"])
+    start, own = _Start(task, weights), _predictor(weights["trees"]) if "trees" in weights else None
+    variants, known = task.variants.parts, len(weights["tried"])
 
-    def predict(codes: np.ndarray) -> np.ndarray:
-        pairs = codes.repeat(len(parts), axis=0), np.tile(parts, (len(codes), 1))
-        outcomes = booster.inplace_predict(_rows(task, *pairs, known))
-        return outcomes.reshape(len(codes), len(parts)) * weights["scale"]
+    def predict(people: np.ndarray) -> np.ndarray:
+        codes, dense = (
+            x.repeat(len(variants), axis=0) for x in (people, task.features.dense(people))
+        )
+        parts = np.tile(variants, (len(people), 1))
+        total = start(codes, dense, parts) + (own[0](_rows(dense, parts, known)) if own else 0)
+        outcomes = total * weights["scale"] if task.valued else expit(total)
+        return outcomes.reshape(len(people), len(variants))
 
     return Uncertain(task, weights, predict)

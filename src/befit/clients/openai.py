@@ -1,0 +1,115 @@
+"""Embeddings and chat from any server that speaks OpenAI's protocol."""
+
+import os
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import httpx
+import numpy as np
+
+from befit.errors import BefitError
+
+_TRIES = 3
+_FIRST_WAIT, _LONGEST_WAIT = 0.5, 8.0
+_PASSING = 408, 409, 429
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    """Errors end up in reports, so they name the `setting` and never the address or the key."""
+
+    setting: str
+    url: str = field(repr=False)
+    model: str
+    key: str = field(repr=False)
+
+    @classmethod
+    def from_environment(cls, setting: str) -> "Endpoint":
+        url, model, key = (
+            os.environ.get(f"{setting}_{part}", "").strip() for part in ("URL", "MODEL", "KEY")
+        )
+        if not url.startswith(("http://", "https://")) or not model:
+            raise BefitError(
+                f"Set {setting}_URL to an OpenAI-compatible server, such as "
+                f"http://localhost:8080/v1, and {setting}_MODEL to one of its models."
+            )
+        if not (key.isascii() and key.isprintable()):
+            raise BefitError(f"{setting}_KEY holds a character that no key has.")
+        return cls(setting, url.rstrip("/"), model, key)
+
+    def embed(self, texts: Sequence[str]) -> np.ndarray:
+        answer = self._post("embeddings", {"input": texts, "encoding_format": "float"}, 30)
+        try:
+            placed = {item["index"]: item["embedding"] for item in answer["data"]}
+            vectors = np.array([placed[i] for i in range(len(texts))], np.float32)
+            if vectors.ndim == 2 and vectors.any(axis=1).all() and np.isfinite(vectors).all():
+                return vectors
+        except (LookupError, TypeError, ValueError):
+            pass
+        raise self._error("did not answer with one embedding for each text")
+
+    def chat(self, messages: Sequence[Mapping[str, str]], max_tokens: int) -> str:
+        """The answer's complete lines."""
+        body = {"messages": messages, "max_completion_tokens": max_tokens}
+        answer = self._post("chat/completions", body, 180)
+        try:
+            choice = answer["choices"][0]
+            text, refusal = choice["message"]["content"], choice["message"].get("refusal")
+        except (LookupError, TypeError, AttributeError):
+            raise self._error("did not answer with a chat message") from None
+        if not isinstance(text, str):
+            raise self._error(f"gave no text: {refusal or 'it did not say why'}")
+        cut_short = choice.get("finish_reason") in ("length", "content_filter")
+        return text.rpartition("\n")[0] if cut_short else text
+
+    def _post(self, path: str, body: dict[str, Any], seconds: float) -> Any:
+        headers = {"Authorization": f"Bearer {self.key}"} if self.key else {}
+        for tried in range(_TRIES):
+            try:
+                response = httpx.post(
+                    f"{self.url}/{path}",
+                    json={"model": self.model} | body,
+                    headers=headers,
+                    timeout=httpx.Timeout(seconds, connect=5),
+                )
+            except (httpx.HTTPError, httpx.InvalidURL) as error:
+                raise self._error(f"could not be reached ({type(error).__name__})") from None
+            wait = _wait(response, tried)
+            if wait is None:
+                break
+            time.sleep(wait)
+        if not response.is_success:
+            said = _complaint(response).get("message", response.reason_phrase)
+            raise self._error(f"answered {response.status_code}: {said}")
+        return _json(response)
+
+    def _error(self, what: str) -> BefitError:
+        what = what.replace(self.key, "[the key]") if self.key else what
+        return BefitError(f"The server at {self.setting}_URL {what[:300].rstrip('.')}.")
+
+
+def _json(response: httpx.Response) -> Any:
+    try:
+        return response.json()
+    except ValueError:
+        return None
+
+
+def _complaint(response: httpx.Response) -> dict[str, Any]:
+    body = _json(response)
+    error = body.get("error") if isinstance(body, dict) else None
+    return error if isinstance(error, dict) else {"message": error} if error else {}
+
+
+def _wait(response: httpx.Response, tried: int) -> float | None:
+    """Seconds until the next try, or None if there is to be none."""
+    if tried + 1 == _TRIES or not (response.status_code in _PASSING or response.is_server_error):
+        return None
+    if _complaint(response).get("code") == "insufficient_quota":
+        return None
+    for header, unit in ("retry-after-ms", 0.001), ("retry-after", 1.0):
+        if (asked := response.headers.get(header, "")).replace(".", "", 1).isdecimal():
+            return min(float(asked) * unit, _LONGEST_WAIT)
+    return _FIRST_WAIT * 2**tried

@@ -1,0 +1,173 @@
+"""Predicts how much better than its rivals a text or an image does: a Gaussian process on the
+log-odds of past contests, each of which has a level of its own.
+
+Two pieces are alike if their embeddings are near, or they share words, or they have the same form.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from scipy import linalg, sparse
+from scipy.special import logit, softmax
+
+from befit.content import space, wording
+from befit.content.contests import Contest, Entry
+from befit.content.pieces import Piece
+from befit.learn.glm.publishing import within
+from befit.learn.model import Arrays
+
+AXES = 128
+
+# Prior variances, in log-odds.
+_MEANING, _WORDS, _FORM = 0.04, 0.02, 0.001
+_UNREAD = 0.03  # what no reading of an entry could tell
+_LEVEL = 10.0
+_NEARNESS = 0.8
+_ACROSS_COMPONENTS = 0.5  # the correlation between one text's effects as a subject and as a button
+
+# How far outcomes follow forecasts: what that may be, its prior, and its chance of changing.
+_SLOPES = np.array([-1.0, 0.0, 0.5, 1.0, 1.5, 2.0])
+_SLOPE_SHARES = np.array([0.04, 0.3, 0.2, 0.3, 0.1, 0.06])
+_CHANGE = 0.01
+_ROWS_AT_ONCE = 500
+
+
+@dataclass(frozen=True)
+class Reading:
+    """Some entries, as the model sees them. All but `members` have a row for each piece."""
+
+    members: sparse.csr_array  # entries x pieces
+    components: np.ndarray
+    words: sparse.csr_array
+    form: np.ndarray
+    places: Arrays  # for each embedding model; NaN where it has not read the piece
+
+    def likeness(self, other: "Reading") -> np.ndarray:
+        """The covariance of these entries' effects with the other's."""
+        total = np.empty((len(self.form), other.members.shape[0]), np.float32)
+        their_words = other.words.T.tocsr()
+        for start in range(0, len(total), _ROWS_AT_ONCE):
+            rows = slice(start, start + _ROWS_AT_ONCE)
+            alike = _WORDS * (self.words[rows] @ their_words).toarray()
+            alike += _FORM * self.form[rows] @ other.form.T
+            for name, ours in self.places.items():
+                theirs = other.places[name]
+                lengths = (ours[rows] ** 2).sum(axis=1, keepdims=True) + (theirs**2).sum(axis=1)
+                near = np.exp(_NEARNESS * (2 * ours[rows] @ theirs.T - lengths))
+                alike += _MEANING * np.nan_to_num(near, copy=False)
+            alike[self.components[rows, None] != other.components] *= _ACROSS_COMPONENTS
+            total[rows] = alike @ other.members.T
+        return self.members @ total
+
+    def to_arrays(self) -> Arrays:
+        arrays = {"members": self.members.indptr, "components": self.components, "form": self.form}
+        arrays |= {f"words.{n}": getattr(self.words, n) for n in ("data", "indices", "indptr")}
+        return arrays | {f"places.{name}": places for name, places in self.places.items()}
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> "Reading":
+        shape = len(arrays["form"]), wording.BUCKETS
+        words = sparse.csr_array(tuple(within("words", arrays).values()), shape)
+        members, places = _members(arrays["members"]), within("places", arrays)
+        return cls(members, arrays["components"], words, arrays["form"], places)
+
+
+def pieces_in(entries: Sequence[Entry]) -> list[Piece]:
+    """In the order of the rows of `blocks`, wherever those are asked for here."""
+    return [piece for entry in entries for _, piece in entry]
+
+
+def _members(ends: np.ndarray) -> sparse.csr_array:
+    pieces = int(ends[-1])
+    ones = np.ones(pieces, np.float32)
+    return sparse.csr_array((ones, np.arange(pieces), ends), (len(ends) - 1, pieces))
+
+
+def _texts(entries: Sequence[Entry]) -> list[str]:
+    return [piece.value if piece.kind == "text" else "" for piece in pieces_in(entries)]
+
+
+def read(model: Arrays, entries: Sequence[Entry], blocks: Arrays) -> Reading:
+    texts, places = _texts(entries), {}
+    for name, axes in within("space", model).items():
+        places[name] = space.project({name: axes}, blocks, len(texts))
+        places[name][~space.knows({name: axes}, blocks, len(texts))] = np.nan
+    return Reading(
+        _members(np.cumsum([0, *map(len, entries)])),
+        np.array([component for entry in entries for component, _ in entry], str),
+        wording.weighted(wording.grams(texts), model["rarity"]),
+        wording.form(texts),
+        places,
+    )
+
+
+def scores(model: Arrays, reading: Reading) -> np.ndarray:
+    """Log-odds, of which only differences mean anything, before `trust`."""
+    return reading.likeness(Reading.from_arrays(model)) @ model["weights"].astype(float)
+
+
+def fit(contests: Sequence[Contest], blocks: Arrays) -> Arrays:
+    """Also gives each entry's `forecast` from earlier contests alone, how far to `trust` such
+    forecasts, and the `variance` that they leave."""
+    entries, *counts = zip(*(tally for c in contests for tally in c.tallies), strict=True)
+    sent, converted = np.array(counts)
+    sizes = [len(contest.tallies) for contest in contests]
+    contest, ends = np.repeat(np.arange(len(sizes)), sizes), np.cumsum([0, *sizes])
+    # Half a conversion is added at the contest's own rate, and noise is judged near that rate:
+    # else the rare, or the lucky, entry would look better than it is.
+    rate = ((np.bincount(contest, converted) + 0.5) / (np.bincount(contest, sent) + 1))[contest]
+    added = 0.5 / np.minimum(rate, 1 - rate)
+    own = (converted + added * rate) / (sent + added)
+    noise = 1 / (sent * (own + rate) / 2 * (1 - (own + rate) / 2))
+    weight = 1 / (noise + _UNREAD)
+
+    def centred(values: np.ndarray) -> np.ndarray:
+        means = np.bincount(contest, weight * values) / np.bincount(contest, weight)
+        return values - means[contest]
+
+    model = {"rarity": wording.rarity(wording.grams(_texts(entries)))}
+    for name, block in blocks.items():
+        model[f"space.{name}"] = space.fit({name: block}, AXES)[name]
+    reading, outcome = read(model, entries, blocks), centred(logit(own))
+    covariance = reading.likeness(reading)
+    spans = [slice(start, end) for start, end in pairwise(ends)]
+    for span in spans:
+        covariance[span, span] += _LEVEL + np.diag(1 / weight[span])
+    # Row by row, a Cholesky factor conditions on all earlier rows: the forecasts come for free.
+    factor = linalg.cholesky(covariance.T, overwrite_a=True, check_finite=False).T
+    surprise = linalg.solve_triangular(factor, outcome.astype(np.float32), lower=True)
+    forecast = centred(outcome - np.concatenate([factor[s, s] @ surprise[s] for s in spans]))
+    trust = _trust(contest, forecast, outcome, noise)
+    spare = 1 - weight / np.bincount(contest, weight)[contest]
+    excess = (outcome - trust * forecast) ** 2 - spare * noise
+    # As if four precise entries had shown the usual spread.
+    doubt = 4 / (2 * _UNREAD) ** 2
+    variance = (weight**2 @ excess + doubt * 0.04) / (weight**2 @ spare + doubt)
+    return (
+        model
+        | reading.to_arrays()
+        | {
+            "weights": linalg.solve_triangular(factor.T, surprise),
+            "forecast": forecast,
+            "trust": np.array(trust),
+            "variance": np.array(max(variance, 0.02)),
+            "level": np.median(logit(rate)),
+        }
+    )
+
+
+def _trust(
+    contest: np.ndarray, forecast: np.ndarray, outcome: np.ndarray, noise: np.ndarray
+) -> float:
+    """The expected slope of outcomes on forecasts today, by a filter that allows it to change.
+
+    So history that never predicted, or has stopped predicting, is not used.
+    """
+    weight = 1 / (noise + max(np.mean(outcome**2 - noise), _UNREAD))
+    agreement, strength = (np.bincount(contest, weight * forecast * x) for x in (outcome, forecast))
+    belief = _SLOPE_SHARES
+    for evidence in np.outer(agreement, _SLOPES) - np.outer(strength, _SLOPES**2 / 2):
+        belief = softmax(np.log((1 - _CHANGE) * belief + _CHANGE * _SLOPE_SHARES) + evidence)
+    return max(float(belief @ _SLOPES), 0.0)

@@ -1,0 +1,151 @@
+"""Every fair comparison of content so far: imported results, and the campaigns' own logs.
+
+Campaigns differ far more than their copy does, so only differences within a contest teach anything.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import orjson
+import polars as pl
+
+from befit.campaigns.ledger import Ledger
+from befit.campaigns.live import Live
+from befit.content.pieces import Piece, pieces_of, plain
+from befit.policy.choosing import TREATMENT
+from befit.store import Database, content, log
+from befit.store.log import Chunk
+
+MIN_CONVERSIONS = 3
+
+Entry = tuple[tuple[str, Piece], ...]
+"""What some people were sent: pieces, each with its component."""
+
+_CACHE = "contest sums"
+_SUMS = {
+    "stratum": pl.String,
+    "revision": pl.Int32,
+    "variant": pl.String,
+    "weight": pl.Float64,
+    "squares": pl.Float64,
+    "converted": pl.Float64,
+}
+
+
+class Tally(NamedTuple):
+    entry: Entry
+    sent: float
+    converted: float
+
+
+@dataclass(frozen=True)
+class Contest:
+    campaign: str
+    imported: bool
+    tallies: list[Tally]
+
+    @property
+    def converted(self) -> float:
+        return sum(tally.converted for tally in self.tallies)
+
+    @property
+    def teaches(self) -> bool:
+        return len(self.tallies) > 1 and self.converted >= MIN_CONVERSIONS
+
+
+def entry_of(component: str, pieces: tuple[Piece, ...]) -> Entry:
+    return tuple((component.lower(), piece) for piece in pieces)
+
+
+def contests(db: Database, event: str, campaigns: list[Live]) -> list[Contest]:
+    """Oldest first."""
+    logged = [
+        found for live in campaigns if live.spec.goal.event == event for found in _logged(live)
+    ]
+    logged.sort(key=lambda found: found[0])
+    everything = [*_imported(db, event), *(contest for _, contest in logged)]
+    return [contest for contest in everything if contest.teaches]
+
+
+def _imported(db: Database, event: str) -> Iterator[Contest]:
+    totals: dict[str, dict[Entry, np.ndarray]] = defaultdict(
+        lambda: defaultdict(lambda: np.zeros(2))
+    )
+    for campaign, texts, sent, converted in content.results(db, event):
+        read = {component: plain(text or "") for component, text in orjson.loads(texts).items()}
+        entry = tuple((c, Piece("text", text)) for c, text in read.items() if text)
+        if entry and sent:
+            totals[campaign][entry] += sent, converted
+    for campaign, entries in totals.items():
+        constant = set.intersection(*map(set, entries))
+        tallies = [
+            Tally(tuple(part for part in entry if part not in constant), *counts.tolist())
+            for entry, counts in entries.items()
+        ]
+        yield Contest(campaign, True, tallies)
+
+
+def _logged(live: Live) -> Iterator[tuple[int, Contest]]:
+    """One contest for each component and each set of contents that it has had, with its time."""
+    sums = _sums(Ledger(live))
+    for slot, component in enumerate(live.variants.components):
+        lineups: dict[frozenset[Entry], list[tuple[Entry, dict[str, float]]]] = defaultdict(list)
+        named = sums.with_columns(pl.col("variant").str.split("/").list.get(slot))
+        named = named.group_by("stratum", "revision", "variant", maintain_order=True).agg(
+            pl.min("at"), pl.sum("weight", "squares", "converted")
+        )
+        for (number,), rows in named.partition_by("revision", as_dict=True).items():
+            alternatives = live.loader.revision(number).spec.components[component]
+            entries = {n: entry_of(component, pieces_of(a)) for n, a in alternatives.items()}
+            lineups[frozenset(entries.values())] += [
+                (entry, row) for row in rows.to_dicts() if (entry := entries.get(row["variant"]))
+            ]
+        for cells in filter(None, lineups.values()):
+            yield int(cells[0][1]["at"]), Contest(live.name, False, _levelled(cells))
+
+
+def _levelled(cells: list[tuple[Entry, dict[str, float]]]) -> list[Tally]:
+    """Totals as if all had been sent on the same days: a bandit sends its favourite later.
+
+    Fits a level for each stratum times an effect for each entry.
+    """
+    entries = list(dict.fromkeys(entry for entry, _ in cells))
+    which = np.array([entries.index(entry) for entry, _ in cells])
+    rows = pl.DataFrame([row for _, row in cells])
+    stratum = rows["stratum"].rank("dense").to_numpy() - 1
+    shrink = (rows["weight"] / rows["squares"]).to_numpy()  # to the effective number of people
+    sent, won = rows["weight"].to_numpy() * shrink, rows["converted"].to_numpy() * shrink
+    converted, effect = np.bincount(which, won), np.ones(len(entries))
+    for _ in range(100):
+        level = (np.bincount(stratum, won) + 1e-9) / np.bincount(stratum, sent * effect[which])
+        expected = np.bincount(which, sent * level[stratum])
+        effect = (converted + 0.5) / (expected + 0.5)
+    levelled = np.maximum(expected * sent.sum() / expected.sum(), converted)
+    return [Tally(*tally) for tally in zip(entries, levelled, converted, strict=True)]
+
+
+def _sums(ledger: Ledger) -> pl.DataFrame:
+    known, fresh = log.cached(ledger.db, ledger.live.id, _CACHE), {}
+    for chunk in ledger.chunks:
+        if known.get(chunk.id, [None])[0] != ledger.key(chunk):
+            fresh[chunk.id] = ledger.key(chunk), orjson.dumps(_chunk_sums(ledger, chunk).rows())
+    log.cache(ledger.db, _CACHE, fresh)
+    known |= fresh
+    rows = [(*row, c.first_at) for c in ledger.chunks for row in orjson.loads(known[c.id][1])]
+    return pl.DataFrame(rows, _SUMS | {"at": pl.Int64}, orient="row")
+
+
+def _chunk_sums(ledger: Ledger, chunk: Chunk) -> pl.DataFrame:
+    """Weighted by one over the probability, so that who got what does not count as its effect."""
+    rows = ledger.decisions(chunk).filter(
+        "counted", pl.col("group") == TREATMENT, pl.col("variant").is_not_null()
+    )
+    weight = 1 / pl.col("probability").fill_null(1.0)
+    among = pl.col("eligible").bin.encode("hex").fill_null("")
+    stratum = pl.format("{} {} {}", pl.lit(chunk.day), "send", among).alias("stratum")
+    return rows.group_by(stratum, "revision", "variant", maintain_order=True).agg(
+        weight=weight.sum(), squares=(weight**2).sum(), converted=weight.filter("converted").sum()
+    )

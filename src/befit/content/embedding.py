@@ -1,0 +1,154 @@
+"""Embeddings of texts and images, cached by content. The operator's environment picks the models.
+
+Only `fetch` and `once` load a model or call a server. What `fetch` cannot get is noted for reports,
+and is NaN in `cached`, so everything else goes on without.
+"""
+
+import os
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, Protocol
+
+import numpy as np
+
+from befit.campaigns.ledger import digest
+from befit.content.pieces import Kind, Piece
+from befit.errors import BefitError, UnavailableError
+from befit.learn.model import Arrays
+from befit.store import Database, content, specs
+
+_SETTINGS: dict[Kind, tuple[str, str]] = {
+    "text": ("BEFIT_EMBEDDING_MODEL", "Xenova/all-MiniLM-L6-v2"),
+    "image": ("BEFIT_IMAGE_MODEL", "timm/resnet18.a1_in1k"),
+}
+_ENOUGH: dict[Kind, int] = {"text": 12, "image": 5}
+_AT_ONCE = {"text": 256, "image": 16}
+
+
+class Embedder(Protocol):
+    def embed(self, inputs: Sequence[Any]) -> np.ndarray: ...
+
+
+@dataclass(frozen=True)
+class Model:
+    kind: Kind
+    name: str
+    url: str
+
+    @property
+    def id(self) -> str:
+        """Vectors are comparable only if they have the same."""
+        return f"{self.kind}_{digest(self.name, self.url)}"
+
+    def load(self) -> Embedder:
+        if not self.url:
+            return _local(self)
+        from befit.clients.openai import Endpoint
+
+        return Endpoint.from_environment("BEFIT_EMBEDDING")
+
+
+@lru_cache(maxsize=2)
+def _local(model: Model) -> Embedder:
+    setting = _SETTINGS[model.kind][0]
+    if model.kind == "text":
+        from befit.content.sentences import SentenceModel
+
+        return SentenceModel(model.name, setting)
+    try:
+        from befit.content.pictures import PictureModel
+    except ImportError:
+        raise BefitError("Reading images needs pip install 'befit[images]'.") from None
+    return PictureModel(model.name, setting)
+
+
+def models() -> list[Model]:
+    """Those that are not set to `none`."""
+    url = os.environ.get("BEFIT_EMBEDDING_URL", "").strip()
+    chosen = [
+        Model(kind, os.environ.get(setting, "").strip() or default, url if kind == "text" else "")
+        for kind, (setting, default) in _SETTINGS.items()
+    ]
+    return [model for model in chosen if model.name.lower() != "none"]
+
+
+def worthwhile(examples: Sequence[Kind], campaigns: int) -> set[Kind]:
+    """The kinds of which there is enough to learn from to be worth a model's download."""
+    return {kind for kind, n in _ENOUGH.items() if campaigns > 1 and examples.count(kind) >= n}
+
+
+def kinds_in(blocks: Collection[str]) -> set[Kind]:
+    """The kinds of pieces whose embeddings, from today's models, are among these."""
+    return {model.kind for model in models() if model.id in blocks}
+
+
+def fetch(db: Database, pieces: Sequence[Piece], kinds: Collection[Kind]) -> bool:
+    """Outside any write: embeds the pieces of these kinds that are new. Says whether any were."""
+    added = False
+    for model in [model for model in models() if model.kind in kinds]:
+        wanted = {digest(piece.value): piece.value for piece in pieces if piece.kind == model.kind}
+        missing = sorted(wanted.keys() - content.vectors(db, model.id, list(wanted)).keys())
+        failure = None
+        for start in range(0, len(missing), _AT_ONCE[model.kind]):
+            keys = missing[start : start + _AT_ONCE[model.kind]]
+            try:
+                vectors = _embed(db, model, [wanted[key] for key in keys])
+            except UnavailableError:
+                raise
+            except BefitError as error:
+                failure = str(error)
+                break
+            good = {k: v.tobytes() for k, v in zip(keys, vectors, strict=True) if v[0] == v[0]}
+            content.add_vectors(db, model.id, good)
+            added |= bool(good)
+            if len(good) < len(keys):
+                failure = "An image is damaged, or has more than 50 million pixels."
+        if missing:
+            content.set_failure(db, model.kind, failure)
+    return added
+
+
+def once(
+    db: Database, texts: Sequence[Piece], kinds: Collection[Kind]
+) -> tuple[Arrays, str | None]:
+    """As `fetch` and `cached`, for drafts that are not worth keeping. Also gives any failure."""
+    values, step, blocks = [piece.value or "-" for piece in texts], _AT_ONCE["text"], {}
+    for model in [model for model in models() if model.kind in kinds]:
+        try:
+            parts = [_embed(db, model, values[i : i + step]) for i in range(0, len(values), step)]
+        except BefitError as error:
+            return {}, str(error)
+        blocks[model.id] = np.vstack(parts, dtype=np.float32)
+    return blocks, None
+
+
+def _embed(db: Database, model: Model, values: Sequence[str]) -> np.ndarray:
+    """Vectors of length 1, as float16."""
+    inputs: Sequence[Any] = values
+    if model.kind == "image":
+        inputs = [(specs.asset(db, value) or ("", b""))[1] for value in values]
+    try:
+        vectors = model.load().embed(inputs)
+    except BefitError:
+        raise
+    except Exception as error:  # a damaged model raises anything, with its path in the message
+        raise BefitError(
+            f"The model in {_SETTINGS[model.kind][0]} cannot be run ({type(error).__name__})."
+        ) from error
+    return (vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).astype(np.float16)
+
+
+def cached(db: Database, pieces: Sequence[Piece], kinds: Collection[Kind]) -> Arrays:
+    """For each model that has embedded any of the pieces, by its id: a row for every piece."""
+    blocks = {}
+    for model in [model for model in models() if model.kind in kinds]:
+        keys = {i: digest(p.value) for i, p in enumerate(pieces) if p.kind == model.kind}
+        found = content.vectors(db, model.id, list(keys.values()))
+        # A server may have changed the model behind a name.
+        width = max(map(len, found.values()), default=0)
+        if rows := [i for i, key in keys.items() if key in found and len(found[key]) == width]:
+            vectors = np.frombuffer(b"".join(found[keys[row]] for row in rows), np.float16)
+            blocks[model.id] = np.full((len(pieces), width // 2), np.nan, np.float32)
+            blocks[model.id][rows] = vectors.reshape(len(rows), -1)
+    return blocks

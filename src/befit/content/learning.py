@@ -1,0 +1,68 @@
+"""Trains the models that campaigns share, and gets them the embeddings that they need."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from befit.campaigns.live import Live
+from befit.campaigns.training import Advice, Training
+from befit.content import embedding, priors, shared_trees, shelf, tastes
+from befit.content.pieces import pieces_of
+from befit.errors import BefitError, UnavailableError
+from befit.learn.features import Features
+from befit.learn.glm.publishing import within
+from befit.learn.model import Arrays
+from befit.store import Database, content
+
+
+def train(db: Database, campaigns: list[Live]) -> Iterator[Training]:
+    """Trains what has new data. One failure does not stop the others."""
+    for kind in content.failures(db):  # whatever is still missing is about to be tried again
+        content.set_failure(db, kind, None)
+    steps: dict[str, Callable[[], Training | None]] = {}
+    for event in [*content.result_events(db), *(live.spec.goal.event for live in campaigns)]:
+        steps[f"content for {event}"] = partial(priors.train, db, event, campaigns)
+    for event in [live.spec.goal.event for live in campaigns if live.spec.policy.model == "trees"]:
+        steps[f"trees for {event}"] = partial(shared_trees.train, db, event, campaigns)
+    steps[tastes.NAME] = partial(tastes.train, db, campaigns)
+    for name, step in steps.items():
+        try:
+            if training := step():
+                yield training
+        except UnavailableError:
+            raise
+        except (BefitError, ValueError) as error:
+            yield Training(name, None, 0, 0, str(error))
+
+
+def advise(live: Live, features: Features) -> Advice | None:
+    """From cached embeddings alone, so that a campaign's training never waits for one."""
+    if live.spec.policy.model not in priors.ADVISED:
+        return None
+    arrays = priors.prior(live.db, live.name, live.revision)
+    for adviser in shared_trees.advise, tastes.advise:
+        if advice := adviser(live, features):
+            arrays, features = arrays | advice.arrays, advice.features or features
+    return Advice(arrays, features) if arrays else None
+
+
+def is_advised(live: Live) -> bool:
+    return bool(_models_for(live))
+
+
+def _models_for(live: Live) -> list[Arrays]:
+    if live.spec.policy.model not in priors.ADVISED:
+        return []
+    kinds = [priors.APPEAL] + [shared_trees.TREES] * (live.spec.policy.model == "trees")
+    found = [shelf.load(live.db, kind, live.spec.goal.event) for kind in kinds]
+    return [*filter(None, found), *tastes.encoders(live.db).values()]
+
+
+def embed(db: Database, campaigns: list[Live]) -> bool:
+    """Fetches the embeddings that these campaigns' advisers read. Says whether any were new."""
+    pieces = []
+    for live in campaigns:
+        blocks = [name for model in _models_for(live) for name in within("space", model)]
+        kinds = embedding.kinds_in(blocks)
+        own = (piece for each in live.variants.live.values() for piece in pieces_of(each))
+        pieces += [piece for piece in own if piece.kind in kinds]
+    return embedding.fetch(db, pieces, {piece.kind for piece in pieces})

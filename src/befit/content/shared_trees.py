@@ -1,0 +1,125 @@
+"""Trains one model of trees on all campaigns with one goal, for those whose model is `trees`."""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import orjson
+import polars as pl
+from scipy.special import logit
+
+from befit.campaigns.ledger import Ledger, digest
+from befit.campaigns.live import Live
+from befit.campaigns.training import Advice, Training
+from befit.content import catalogue, priors, shelf, space
+from befit.learn.features import Features
+from befit.learn.glm.publishing import within
+from befit.learn.inference import infer
+from befit.learn.model import Arrays
+from befit.policy.draws import salt
+from befit.spec import frames
+from befit.spec.columns import FrameColumns
+from befit.store import Database, decisions
+
+TREES = "trees"
+MAX_CAMPAIGNS = 100  # the latest
+MAX_EXAMPLES = 300_000
+
+_TYPING_ROWS = 10_000
+_MIN_CONVERSIONS = 30
+_BLUR = 0.4
+
+
+def train(db: Database, event: str, campaigns: list[Live]) -> Training | None:
+    """None if there is too little history, or nothing new."""
+    alike = [live for live in campaigns if live.spec.goal.event == event]
+    teachers = [live for live in alike if decisions.has_any(db, live.id)][-MAX_CAMPAIGNS:]
+    ledgers = [Ledger(live) for live in teachers] if len(alike) > 1 else []
+    sizes = [sum(chunk.size for chunk in ledger.chunks) for ledger in ledgers]
+    won = [sum(int((g.earned(c)["delay"] >= 0).sum()) for c in g.chunks) for g in ledgers]
+    if sum(won) < _MIN_CONVERSIONS or not (pieces := catalogue.pieces_ever(teachers)):
+        return None
+    blocks = catalogue.embed(db, pieces, len(alike))
+    stamp = digest(list(blocks), pieces, shelf.roughly([*sizes, *won]))
+    if shelf.is_current(db, TREES, event, stamp):
+        return None
+
+    from befit.learn.models import trees
+
+    axes, seed = space.fit(blocks, catalogue.AXES), abs(salt(db.seed, TREES, event))
+    share, rng = min(1.0, MAX_EXAMPLES / sum(sizes)), np.random.default_rng(seed)
+    drawn = [each for ledger in ledgers for each in _drawn(ledger, axes, share, rng)]
+    if not drawn:
+        return None
+    rows, context = pl.concat([r for r, _ in drawn]), frames.stack([c for _, c in drawn])
+    some = rng.permutation(rows.height)[:_TYPING_ROWS]
+    at, context = rows["at"].to_numpy(), context.drop(":row")
+    # Tastes reach the campaign's trees as advice of their own.
+    context = context.select(pl.exclude(r"^taste\..*$"))
+    typed_on = context[some] if context.width else context
+    features = infer(rows["person"][some], typed_on, at[some], sum(sizes))
+    level, content = rows["level"].to_numpy(), rows["content"].to_numpy()
+    # Trees cut right beside a value that they saw. Blurred, they cut between, where new ones fall.
+    content = content + _BLUR * content.std(axis=0) * rng.standard_normal(content.shape, np.float32)
+    codes = features.encode(FrameColumns(context, at, rows.height))
+    model = trees.fit_shared(
+        np.hstack([features.dense(codes), content]),
+        rows["converted"].to_numpy(),
+        level + rows["prior"].to_numpy(),
+        rows["campaign"].to_numpy(),
+        seed,
+    )
+    typing = np.array(orjson.dumps(features.to_dict()))
+    body = {"trees": model, "typing": typing, "level": np.median(level)}
+    version = shelf.publish(
+        db, TREES, event, stamp, body | {f"space.{n}": a for n, a in axes.items()}
+    )
+    return Training(f"trees for {event}", version, sum(sizes), sum(won))
+
+
+def _drawn(
+    ledger: Ledger, axes: Arrays, share: float, rng: np.random.Generator
+) -> list[tuple[pl.DataFrame, pl.DataFrame]]:
+    """A share of each chunk: the decisions, with their content and level, and their context."""
+    live, drawn = ledger.live, []
+
+    @cache
+    def known(number: int) -> np.ndarray:
+        revision = live.loader.revision(number)
+        content = catalogue.alternatives(live.db, axes, revision)
+        prior = priors.prior(live.db, live.name, revision).get("prior_mean", np.zeros(len(content)))
+        return np.column_stack([np.nan_to_num(prior), content])
+
+    for chunk in ledger.chunks:
+        rows = ledger.decisions(chunk).with_row_index(":row")
+        rows = rows.filter("counted", pl.col("variant").is_not_null())
+        level = logit((rows["converted"].to_numpy().sum() + 0.5) / (rows.height + 1))
+        rows = rows.filter(rng.random(rows.height) < share)
+        if not rows.height:
+            continue
+        sent = np.empty((rows.height, 1 + catalogue.AXES), np.float32)
+        for places, revision, parts in catalogue.parts_sent(live, rows):
+            sent[places] = known(revision.number)[parts].sum(axis=1)
+        context = ledger.context(chunk)
+        attributes = context[rows[":row"]].get_columns() if context.width else []
+        examples = rows.select("person", "at", "converted", campaign=live.id, level=level)
+        examples = examples.with_columns(prior=sent[:, 0], content=sent[:, 1:])
+        drawn.append((examples, rows.select(":row").hstack(attributes)))
+    return drawn
+
+
+def advise(live: Live, features: Features) -> Advice | None:
+    """The shared trees read the first of the features, as they were typed for them."""
+    model = live.spec.policy.model == TREES and shelf.load(live.db, TREES, live.spec.goal.event)
+    if not model:
+        return None
+    shared = Features.from_dict(orjson.loads(model["typing"].item()))
+    names = {feature.name for feature in shared.used}
+    used = [*shared.used, *(own for own in features.used if own.name not in names)]
+    ignored = {name: why for name, why in features.ignored.items() if name not in names}
+    arrays = {
+        "shared_trees": model["trees"],
+        "shared_level": model["level"],
+        "content": catalogue.alternatives(live.db, within("space", model), live.revision),
+    }
+    return Advice(arrays, replace(features, used=used, ignored=ignored))

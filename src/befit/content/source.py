@@ -1,0 +1,50 @@
+"""Puts each person's message history and tastes, as of the last training, into every decision."""
+
+import io
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import orjson
+import polars as pl
+
+from befit.campaigns.plugins import Revision, Source
+from befit.people.identity import Identities, Identity
+from befit.store import Database, histories, people
+from befit.store.specs import CampaignRow
+
+
+def parsed(stored: pl.DataFrame) -> pl.DataFrame:
+    if not stored.height:
+        return pl.DataFrame()
+    lines = io.BytesIO(stored["attributes"].str.join("\n").cast(pl.Binary).item())
+    return pl.read_ndjson(lines, infer_schema_length=None)
+
+
+class Histories(Source):
+    """Somebody who was linked since the last training has that of an earlier id, or their own."""
+
+    tables = (histories.TABLE,)
+
+    def __init__(self, db: Database) -> None:
+        self.db = db
+
+    def for_many(self, who: Identities, context: pl.DataFrame, now: int) -> pl.DataFrame:
+        stored = who.with_owner(histories.of_each(self.db, who.ids, now))
+        if not stored.height:
+            return pl.DataFrame()
+        if who.links.height:
+            stored = stored.sort(pl.col("person") == pl.col("owner"), "person")
+            stored = stored.unique("owner", keep="last")
+        return who.aligned(parsed(stored).with_columns(stored["owner"]), "owner")
+
+    def for_one(self, who: Identity, context: Mapping[str, Any], now: int) -> Mapping[str, Any]:
+        rows = [row for row in histories.of_one(self.db, who.ids, now) if who.owns(row[0], row[1])]
+        if not rows:
+            return {}
+        text = max(rows, key=lambda row: (row[0] == who.person, row[0]))[2]
+        return {name: value for name, value in orjson.loads(text).items() if value is not None}
+
+
+def plugin(db: Database, campaign: CampaignRow, revision: Revision) -> Iterator[Source]:
+    if people.any_in(db, histories.TABLE):
+        yield Histories(db)

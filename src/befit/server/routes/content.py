@@ -1,0 +1,62 @@
+"""Learning from copy across campaigns."""
+
+from typing import Annotated
+
+from fastapi import Query, Response
+
+from befit.server.api import ADMIN, UPLOAD, Body, TheEngine, TheTable, answer, routes
+
+router = routes(ADMIN, "Content", prefix="/v1")
+
+
+class Rank(Body):
+    lines: list[str]
+    event: str | None = None
+    component: str | None = None
+
+
+class Suggest(Body):
+    component: str | None = None
+    count: int = 5
+    brief: str = ""
+
+
+class Accept(Body):
+    text: str
+    component: str | None = None
+    name: str | None = None
+
+
+@router.post("/results", openapi_extra=UPLOAD)
+def import_results(
+    engine: TheEngine,
+    table: TheTable,
+    event: Annotated[str, Query(description="What `converted` counts, such as click.")],
+    component: Annotated[list[str] | None, Query(description="A column of copy.")] = None,
+) -> Response:
+    """Loads past campaigns' totals: `campaign`, `sent`, `converted` and each component's text."""
+    return answer(engine.import_results(table, event=event, components=component))
+
+
+@router.post("/rank")
+def rank(engine: TheEngine, body: Rank) -> Response:
+    """Ranks draft lines, with the words that help or hurt."""
+    return answer(engine.rank(body.lines, event=body.event, component=body.component))
+
+
+@router.post("/campaigns/{name}/suggest")
+def suggest(engine: TheEngine, name: str, body: Suggest | None = None) -> Response:
+    """Drafts new texts with the operator's language model, and ranks them. None goes live."""
+    return answer(engine.suggest(name, **(body or Suggest()).model_dump()))
+
+
+@router.post("/campaigns/{name}/accept")
+def accept(engine: TheEngine, name: str, body: Accept) -> Response:
+    """Adds a text to the campaign as a new alternative."""
+    return answer(engine.accept(name, body.text, component=body.component, name=body.name))
+
+
+@router.get("/tastes")
+def tastes(engine: TheEngine) -> Response:
+    """Each person's message history and tastes, as of the last training."""
+    return answer(engine.tastes())

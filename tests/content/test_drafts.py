@@ -1,0 +1,116 @@
+import json
+from pathlib import Path
+
+import pytest
+from serving import serving
+
+from befit import BefitError
+from befit.clients.openai import Endpoint
+
+from helpers import campaign, people, play_day
+
+DRAFTS = ["Newsletter about sofas", "Some sofas", "Free sofas today"]
+
+
+def test_rank_orders_drafts_and_finds_the_words_that_matter(taught):
+    best, _, worst = lines = taught.rank(DRAFTS).lines
+    assert [line.text for line in lines] == DRAFTS[::-1]
+    assert max(best.words, key=lambda pair: pair[1])[0] == "Free"
+    assert min(worst.words, key=lambda pair: pair[1])[0] == "Newsletter"
+    assert best.low < best.lift < best.high
+    assert sum(line.chance_best for line in lines) == pytest.approx(1)
+
+
+def test_rank_takes_odd_lines_and_says_when_it_has_only_words(taught, endpoint):
+    endpoint.down = True
+    ranking = taught.rank(["🎉", "{{ name }}", "{{ broken", "word " * 400, "Free"])
+    assert ranking.lines[0].text == "Free"
+    assert "words alone" in str(ranking)
+
+
+def test_rank_says_what_it_lacks(lite):
+    with pytest.raises(BefitError, match="Nothing is learnt about copy yet"):
+        lite.rank(DRAFTS)
+    with pytest.raises(BefitError, match="a list of texts"):
+        lite.rank("One line")
+
+
+def test_drafts_are_cleaned_and_ranked_and_not_live(taught, endpoint):
+    made = campaign(taught, {"a": "Some sofas, {{ name }}", "b": "Our sofas"})
+    endpoint.finish = "length"
+    endpoint.chat = (
+        'Here are some ideas:\n\n1. "Newsletter on sofas"\n2. **Free sofas, {{ name }}**\n'
+        "- Our sofas\n- Sofas for {{ income }}\n- Sofas {% if\n- Cut sho"
+    )
+    assert taught.suggest("c").drafts == ["Free sofas, {{ name }}", "Newsletter on sofas"]
+    assert made.variants == ["a", "b"]
+    assert "'draft-1' added" in str(taught.accept("c", "Free sofas, {{ name }}"))
+    decision = made.decide("ann", {"name": "Ann"}, variants=["draft-1"])
+    assert decision.content == {"subject": "Free sofas, Ann"}
+
+
+def test_the_model_is_sent_winners_and_nothing_about_people(taught, endpoint, clock):
+    made = campaign(taught, {"a": "Sofas for {{ country }}", "b": "Our sofas"})
+    play_day(taught, clock, made, people(300, "ann@example.com"))
+    endpoint.chat = "Beds"
+    taught.suggest("c", count=1, brief="A spring sale")
+    [prompt] = [json.dumps(request) for request in endpoint.requests if "messages" in request]
+    assert all(text in prompt for text in ["- Free ", "{{ country }}", "A spring sale"])
+    assert not any(text in prompt for text in ["Newsletter", "example.com", "DE", "FR"])
+
+
+def test_suggest_needs_an_endpoint(lite):
+    campaign(lite)
+    with pytest.raises(BefitError, match="Set BEFIT_CHAT_URL"):
+        lite.suggest("c")
+
+
+def test_passing_errors_are_tried_again(endpoint):
+    endpoint.scripted = [(429, {}), (503, {})]
+    assert Endpoint.from_environment("BEFIT_EMBEDDING").embed(["a", "b"]).shape == (2, 48)
+    assert [request["key"] for request in endpoint.requests] == ["Bearer sk-secret"] * 3
+
+
+@pytest.mark.parametrize(
+    ("answer", "message"),
+    [
+        ((429, {"error": {"code": "insufficient_quota", "message": "Pay up"}}), "429: Pay up"),
+        ((200, {"data": [{"index": 0, "embedding": [1.0]}]}), "one embedding for each"),
+        ((200, "<html>"), "one embedding for each"),
+    ],
+)
+def test_lasting_errors_are_not(endpoint, answer, message):
+    endpoint.scripted = [answer]
+    with pytest.raises(BefitError, match=message):
+        Endpoint.from_environment("BEFIT_EMBEDDING").embed(["a", "b"])
+
+
+def test_commands(cli, endpoint, results):
+    results.rename({"converted": "Unique Clicks"}).write_csv("past.csv")
+    _, said, _ = cli(
+        "import-results", "past.csv", "--event", "click", "--converted", "Unique Clicks"
+    )
+    assert "78 results of 26 campaigns" in said
+    cli("train")
+    assert json.loads(cli("rank", *DRAFTS, "--json")[1])["lines"][0]["text"] == DRAFTS[-1]
+    spec = {"goal": {"event": "click"}, "components": {"subject": {"a": "Some sofas"}}}
+    Path("spec.json").write_text(json.dumps({"campaigns": {"c": spec}}))
+    cli("apply", "spec.json")
+    endpoint.chat = "Free sofas"
+    assert "Free +" in cli("suggest", "c")[1]
+    assert json.loads(cli("suggest", "c", "--json")[1])["drafts"] == ["Free sofas"]
+    assert "subject 'free' added" in cli("accept", "c", "Free sofas", "--name", "free")[1]
+
+
+def test_routes(lite, endpoint, results):
+    campaign(lite)
+    endpoint.chat = "Free sofas"
+    with serving(lite) as api:
+        assert api.post("/v1/results?event=click", json=results.to_dicts()).json()["compared"] == 26
+        lite.train()
+        assert api.post("/v1/rank", json={"lines": DRAFTS}).json()["lines"][0]["text"] == DRAFTS[-1]
+        assert api.post("/v1/campaigns/c/suggest").json()["drafts"] == ["Free sofas"]
+        assert api.post("/v1/campaigns/c/accept", json={"text": "Free sofas"}).is_success
+        assert "No tastes" in api.get("/v1/tastes").text
+        assert api.post("/v1/campaigns/c/suggest", headers=api.browser_key()).status_code == 403
+    assert lite.campaign("c").variants == ["a", "b", "draft-1"]
