@@ -1,4 +1,4 @@
-"""What another policy would have earned on logged decisions (Dudík, Langford and Li 2011)."""
+"""What another policy would have earned on logged decisions."""
 
 from dataclasses import dataclass, field
 

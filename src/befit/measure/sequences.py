@@ -1,5 +1,5 @@
 """Intervals that hold however often somebody looks: the asymptotic confidence sequence of
-Waudby-Smith, Arbour, Sinha, Kennedy and Ramdas (2021)."""
+Waudby-Smith et al. (2021)."""
 
 from dataclasses import dataclass
 

@@ -87,7 +87,7 @@ def _how_long(results: Results, needed: int) -> Iterator[str]:
     policy = results.live.spec.policy
     if days > _PATIENCE_DAYS and _rankings(results) and policy.explorer != "uniform":
         yield (
-            "The campaign earns without a proven winner. If you need the proof sooner, offer fewer "
+            "It can earn without a proven winner. If you need the proof sooner, offer fewer "
             "variants or raise its floor, which sends more people the variants that trail."
         )
 
@@ -107,9 +107,9 @@ def details(results: Results) -> Section:
         p = "below 0.0001" if test["p_value"] < 1e-4 else f"{test['p_value']:.2g}"
         blocks.append(
             Text(
-                f"The chi-square p-value of '{test['leader']}' against '{test['runner_up']}' is "
-                f"{p}. That test assumes a fixed split and a single look at the results, so here "
-                "it finds winners that are not there. No winner is named on it."
+                f"The chi-square p-value for the conversion rates of '{test['leader']}' and "
+                f"'{test['runner_up']}' is {p}. That test assumes a fixed split and a single "
+                "look, so here it finds winners that are not there. No winner is named on it."
             )
         )
     readings = live.policy.features.readings()

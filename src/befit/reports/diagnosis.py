@@ -15,6 +15,7 @@ from befit.policy.choosing import CONTROL, GROUPS, HOLDOUT
 from befit.present import Notice
 from befit.present.numbers import amount, counted, day, moment
 from befit.reports.results import Results
+from befit.spec.offers import COMPLETED
 from befit.spec.time import DAY, HOUR
 from befit.store import decisions, events, models, reports, specs
 from befit.store.decisions import ALWAYS
@@ -39,7 +40,7 @@ def gravest_first(notices: list[Notice]) -> list[Notice]:
 
 def _events(ledger: Ledger, results: Results) -> Iterator[Notice]:
     goal, between = ledger.goal, ALWAYS
-    if not ledger.chunks or goal.event not in goal.events:
+    if not ledger.chunks or goal.event == COMPLETED:  # which is derived, never tracked
         return
     first, last = min(c.first_at for c in ledger.chunks), max(c.last_at for c in ledger.chunks)
     if results.conversions:

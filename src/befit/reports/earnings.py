@@ -12,7 +12,7 @@ from befit.spec.goal import Goal
 
 def rate_name(goal: Goal) -> str:
     if goal.valued:
-        return f"{goal.value or 'value'} per {goal.given or 'person'}"
+        return f"{goal.value or 'weighted outcome'} per {goal.given or 'person'}"
     return f"{goal.event} rate per {goal.given}" if goal.given else f"{goal.event} rate"
 
 
@@ -70,7 +70,7 @@ def earned_sentence(results: Results) -> str:
     over, lift = results.headline
     total, written = extra(lift), results.scale.total
     what = (
-        f"in {results.goal.value or 'value'}, after costs,"
+        f"in {results.goal.value or 'weighted outcome'}, after costs,"
         if results.goal.valued
         else "conversions"
     )
@@ -115,7 +115,7 @@ def earned(results: Results, metrics: Mapping[str, Results]) -> Section:
 
 
 def count_columns(results: Results) -> list[str]:
-    return ["Decisions", "Conversions", "Mean" if results.goal.valued else "Rate"]
+    return ["Decisions", "Conversions", "Raw mean" if results.goal.valued else "Raw rate"]
 
 
 def count_cells(results: Results, row: Mapping[str, Any]) -> Iterator[str]:

@@ -33,7 +33,8 @@ def store_outside(live: Live, part: str, sums: Sums, goal: Goal | None = None) -
 
 
 def _key(goal: Goal) -> str:
-    return digest(goal.model_dump_json())
+    """Without the defaults, so that stored sums outlive a release that gives goals a new key."""
+    return digest(sorted(goal.to_dict().items()))
 
 
 def outcomes(ledger: Ledger, chunk: Chunk) -> pl.DataFrame:

@@ -22,6 +22,7 @@ from befit.present.numbers import Scale
 from befit.reports.gathering import gather
 from befit.spec.fields import parse
 from befit.spec.goal import Goal
+from befit.spec.offers import COMPLETED
 from befit.store import events
 
 BASELINES = {
@@ -48,6 +49,7 @@ def metric_goal(live: Live, metric: Metric) -> Goal:
         return spec.metrics[metric]
     goal = parse(Goal, {"event": metric, "window": spec.goal.window})
     known = [*spec.metrics, spec.goal.event, *events.names(live.db)]
+    known += [COMPLETED] if spec.offer_components else []
     if goal.event not in known:
         raise BefitError(f"There is no metric or event '{metric}'. {suggest(metric, known)}")
     return goal

@@ -144,20 +144,15 @@ def _table(results: Results, title: str, label: str, rows: Sequence[Row]) -> Tab
     cells = [
         [
             row[label] + " (retired)" * row["retired"],
-            *count_cells(results, row),
             scale.level(row["estimate"]),
-            scale.difference(row["against_leader"]),
             chance(row["chance_of_best"]),
+            scale.difference(row["against_leader"]),
+            *count_cells(results, row),
         ]
         for row in rows[:_TABLE_ROWS]
     ]
-    columns = [
-        label.title(),
-        *count_columns(results),
-        "Corrected",
-        "Against the leader",
-        "Chance best",
-    ]
+    columns = [label.title(), "Corrected", "Chance best", "Against the leader"]
+    columns += count_columns(results)
     if len(rows) > _TABLE_ROWS:
         title += f" (the first {_TABLE_ROWS} of {len(rows):,})"
     return Table(title, columns, cells)
