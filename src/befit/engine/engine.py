@@ -44,8 +44,8 @@ class Engine(EnginePeople, EngineContent, EngineDelivery, EngineInspection):
     ) -> Applied:
         """Replaces each thing that a spec (a file or a dict) names, and says what changed.
 
-        A spec that is not `trusted`, such as one from the network, cannot name files. With `paused`,
-        its campaigns are paused in the same write, so that a draft never sends.
+        A spec that is not `trusted`, such as one from the network, cannot name files. With
+        `paused`, its campaigns are paused in the same write, so that a draft never sends.
         """
         parsed, applied = apply(self.db, spec, wiring.CHECKS, trusted, paused)
         for step in wiring.AFTER_APPLY:
