@@ -1,3 +1,4 @@
+import numpy as np
 import polars as pl
 import pytest
 from offers.programmes import LARGE, SMALL, programme
@@ -25,6 +26,7 @@ def play(engine, clock, made):
         ({"weights": WEIGHTS}, [15.05, 33.15, 16.05, 0], 21.1),
         ({"event": "purchase", "value": "amount", "take": "sum"}, [30.1, 65.3, 30.1, 0], 40.2),
         ({"event": "purchase", "value": "amount"}, [30.1, 25.1, 30.1, 0], 30.1),
+        ({"event": "offer_added"}, [0, 1, 1, 0], 1),
         ({"event": "offer_completed"}, [0, 1, 0, 0], 0),
     ],
 )
@@ -67,3 +69,28 @@ def test_purchases_and_past_offers_are_attributes_for_one_and_for_many(engine, c
 def test_a_window_shorter_than_an_offer_gets_a_warning(lite):
     spec = {"goal": {"weights": WEIGHTS}, "components": {"offer": {"a": {"offer": SMALL}}}}
     assert "valid for 14d" in lite.apply({"campaigns": {"c": spec}}).warnings[0]
+
+
+def test_purchases_that_may_not_personalise_are_no_attributes(lite):
+    made = programme(lite, {"a": {"offer": SMALL, "when": "purchases.count > 0"}})
+    lite.track("ann", "purchase", {"amount": 5})
+    assert made.decide("ann", dry_run=True).variant == "a"
+    lite.apply({"sources": {"tills": {"events": ["purchase"], "forbid": ["personalisation"]}}})
+    assert made.decide("ann").variant is None
+
+
+def test_people_who_would_buy_anyway_are_left_alone(lite, clock):
+    offers = {"deal": {"offer": SMALL | {"trips": 1, "reward": 12}}, "none": {"nothing": True}}
+    made = programme(lite, offers, goal={"weights": {"sales": 1}, "window": "14d"})
+    rng = np.random.default_rng(0)
+    crowd = pl.DataFrame({"person": [f"m{i}" for i in range(3000)], "sure": rng.random(3000) < 0.5})
+    offered = made.decide_batch(crowd)["variant"] == "deal"
+    buys = rng.random(3000) < np.where(crowd["sure"], 0.9, np.where(offered, 0.5, 0.05))
+    lite.track_batch(crowd.filter(offered).select("person"), event="offer_added")
+    lite.track_batch(crowd.filter(buys).select("person", amount=40), event="purchase")
+    clock.advance(days=15)
+    made.train()
+    strangers = crowd.with_columns(person="new " + pl.col("person"))
+    offered = made.decide_batch(strangers)["variant"] == "deal"
+    assert offered.filter(crowd["sure"]).mean() < 0.05
+    assert offered.filter(~crowd["sure"]).mean() > 0.95

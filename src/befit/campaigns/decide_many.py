@@ -36,17 +36,21 @@ def decide_table(
     dry_run: bool = False,
     wave: float | None = None,
     content: bool = False,
+    later: int = 0,
 ) -> None:
-    """Calls `emit` with each slice of the answer. If it raises, nothing is logged."""
+    """Calls `emit` with each slice of the answer. If it raises, nothing is logged.
+
+    `later` is how many more people other calls will bring, for whom a budget has to last too.
+    """
     if wave is not None and not 0 < wave <= 1:
         raise BefitError(f"A wave is a share above 0 and up to 1 (100%); got {wave}.")
     with nullcontext() if dry_run else loader.db.write(loader.current().lock):
         live, now = loader.current(), loader.db.now()
         slices: Iterable[pl.DataFrame] = tables.read_slices(table, _PEOPLE)
-        allowance, later = live.ration.open(now, send_name(send)) if live.ration else None, 0
+        allowance = live.ration.open(now, send_name(send)) if live.ration else None
         if allowance:  # pacing has to know how many people are to come
             slices = list(slices)
-            later = sum(frame.height for frame in slices)
+            later += sum(frame.height for frame in slices)
         for frame in slices:
             step = max(1, _MASK_CELLS // len(live.variants))
             for rows in frame.iter_slices(step) if frame.height else [frame]:
@@ -106,7 +110,7 @@ class _Batch:
     ) -> None:
         """Sets `decided`, and each row's place in it (or -1) as `source`.
 
-        `later` is how many rows of the table come after these.
+        `later` is how many people come after these.
         """
         people = self.who.people
         held, retired = self._held(ever=wave is not None)

@@ -15,7 +15,7 @@ from befit.learn.features import Features
 from befit.offers import account, checks, enrolment
 from befit.offers.book import Book
 from befit.offers.budget import Budget
-from befit.offers.features import PastOffers, Purchases
+from befit.offers.features import sources
 from befit.offers.outcomes import OfferAccountant
 from befit.offers.progress import Progress, of_all, of_one
 from befit.spec.time import HOUR
@@ -32,7 +32,8 @@ def _plugin(db: Database, row: CampaignRow, revision: Revision) -> Iterator[Part
     book, spec = Book(db, row, revision), revision.spec
     if not spec.offer_components:
         return
-    yield from (Purchases(book), PastOffers(book), OfferAccountant(book))
+    yield from sources(book)
+    yield OfferAccountant(book)
     if (budget := Budget(book)).stocks:
         yield budget
     if spec.holdout or spec.control:

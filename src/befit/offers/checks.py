@@ -9,13 +9,14 @@ from befit.spec.document import Spec
 from befit.spec.time import duration
 from befit.store import Database, offers, specs
 from befit.store.decisions import ALWAYS
+from befit.store.specs import CampaignRow
 
 
 def check(db: Database, spec: Spec) -> Iterator[str]:
     for name in spec.campaigns:
         row = specs.campaign(db, name)
         if row.revision > 1:
-            _keep_promises(Book(db, row, load_revision(db, row.id, row.revision)))
+            _keep_promises(db, row)
         goal, made = spec.campaigns[name].goal, spec.campaigns[name].components.values()
         valid = [a.offer.valid for own in made for a in own.values() if a.offer]
         if valid and goal.span < duration(longest := max(valid, key=duration)):
@@ -25,10 +26,11 @@ def check(db: Database, spec: Spec) -> Iterator[str]:
             )
 
 
-def _keep_promises(book: Book) -> None:
+def _keep_promises(db: Database, row: CampaignRow) -> None:
     """Terms are known by their variant's name, so those that somebody holds cannot change."""
-    db, row = book.db, book.row
-    earlier = Book(db, row, load_revision(db, row.id, row.revision - 1))
+    book, earlier = (Book(db, row, load_revision(db, row.id, row.revision - n)) for n in (0, 1))
+    if not any(one.revision.spec.offer_components for one in (book, earlier)):
+        return
     before, now = earlier.offers, offers_in(book.revision)
     known = before.keys() | earlier.revision.variants.ids
     changed = [v for v in book.revision.variants.ids if v in known and before.get(v) != now.get(v)]

@@ -1,6 +1,6 @@
 """What a member's purchases and past offers say about them, as attributes of each decision."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -10,6 +10,8 @@ from befit.campaigns.live import load_revision
 from befit.campaigns.plugins import Source
 from befit.offers.book import Book
 from befit.people import history
+from befit.people.catalogue import Catalogue
+from befit.people.controls import Controls
 from befit.people.history import History
 from befit.people.identity import Identities, Identity
 from befit.spec.offers import BASKET
@@ -56,14 +58,18 @@ class PastOffers(Source):
 
     knows_strangers = remembers = True
 
-    def __init__(self, book: Book) -> None:
-        self.db, self.lookback = book.db, duration(book.programme.lookback)
+    def __init__(self, book: Book, allowed: Callable[[Sequence[str]], bool]) -> None:
+        self.db, self.lookback, self.allowed = book.db, duration(book.programme.lookback), allowed
 
     @cached_property
     def books(self) -> Sequence[Book]:
         db = self.db
         every = [Book(db, c, load_revision(db, c.id, c.revision)) for c in specs.campaigns(db)]
-        return [book for book in every if book.revision.spec.offer_components]
+        return [
+            book
+            for book in every
+            if book.revision.spec.offer_components and self.allowed(book.programme.events)
+        ]
 
     def _made_in(self, book: Book, now: int) -> tuple[int, int]:
         return now - self.lookback - book.rules.longest, now - book.rules.shortest
@@ -91,3 +97,17 @@ class PastOffers(Source):
             return {}
         found = self.for_many(Identities(db, pl.Series([who.person])), pl.DataFrame(), now)
         return found.row(0, named=True) if found.width else {}
+
+
+def sources(book: Book) -> Iterator[Source]:
+    """Those that no export control forbids to this campaign."""
+    controls = Controls(Catalogue(book.db))
+    uses = controls.uses_of(book.row.name, book.revision.spec)
+
+    def allowed(events: Sequence[str]) -> bool:
+        return all(uses.isdisjoint(controls.of_event(event)) for event in events)
+
+    if allowed([book.programme.trip]):
+        yield Purchases(book)
+    if allowed(book.programme.events):
+        yield PastOffers(book, allowed)

@@ -17,6 +17,8 @@ def weights_of(goal: Goal, rules: Rules) -> Weights | None:
     programme = rules.spec.offers
     if goal.event == COMPLETED:
         return Weights(completed=1, reward=0)
+    if goal == Goal(event=programme.opt_in, window=goal.window) and goal.span >= rules.longest:
+        return Weights(added=1, reward=0)
     sales = Goal(event=programme.trip, value=programme.amount, take="sum", window=goal.window)
     return Weights(sales=1) if goal == sales else goal.weights
 
@@ -56,23 +58,26 @@ class OfferAccountant(Accountant):
         self.book = book
 
     def outcomes(self, goal: Goal) -> Outcomes | None:
-        return _Outcomes(self.book, goal) if goal.valued or goal.event == COMPLETED else None
+        ours = goal.valued or weights_of(goal, self.book.rules)
+        return _Outcomes(self.book, goal) if ours else None
 
 
 class _Outcomes(Outcomes):
     def __init__(self, book: Book, goal: Goal) -> None:
         self.book, self.goal, programme = book, goal, book.programme
         self.key = " ".join([*programme.events, programme.amount, programme.returns])
-        self.events = sorted({*programme.events, *goal.events})
-        self.reach = book.rules.longest + duration(programme.returns)
+        self._spending = goal.valued or goal.event == COMPLETED
+        self.events = sorted({*programme.events, *goal.events}) if self._spending else goal.events
+        self.reach = book.rules.longest + duration(programme.returns) if self._spending else 0
 
     def earned(self, first: int, last: int) -> pl.DataFrame:
         book, parts = self.book, []
         end = last + max(self.goal.horizon, book.rules.longest)
         others = sorted(set(self.events) - {book.programme.trip, book.programme.refund})
         for who in book.everybody(first, last):
-            spent = book.spending(who, first, end, ALWAYS[1])
-            happened = pl.concat([book.events(who, others, first, end), spent])
+            happened = book.events(who, others, first, end)
+            if self._spending:
+                happened = pl.concat([happened, book.spending(who, first, end, ALWAYS[1])])
             found = earned(book.rules, book.decisions(who, first, end), happened, self.goal)
             parts.append(found.filter(pl.col("owner").is_in(who.people.implode())))
         return pl.concat(parts)

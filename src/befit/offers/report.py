@@ -27,6 +27,9 @@ def sections(book: Book) -> Iterator[Section | Notice]:
     if budget := stocks["budget"]:
         labels = {"total": "Budget", "paid": "Paid", "reserved": "Reserved", "left": "Left"}
         blocks.append(Figures([Figure(label, amount(budget[k])) for k, label in labels.items()]))
+        blocks.append(
+            Text("A reward counts as reserved until its offer has run its time.", "aside")
+        )
     yield Section("Offers", blocks, {"offers": data})
     yield from _notices(book, stocks)
     if (balance := enrolment.balance(book)).width > 2:
