@@ -2,8 +2,8 @@
 
     python personas.py [--people N]
 
-The peer estimates overlaps by MinHash, picks traits by F1, sweeps the L1 penalty with liblinear on a
-sample as large as befit's, and classifies the audience. Its data is already in memory, while befit
+The peer estimates overlaps by MinHash, picks traits by F1, sweeps the L1 penalty with liblinear on
+a sample as large as befit's, and classifies the audience. Its data is already in memory, while befit
 reads its database.
 """
 
@@ -15,9 +15,8 @@ from collections.abc import Callable
 
 import numpy as np
 import polars as pl
-from scipy.sparse import csr_array
-
 from ours import Scratch
+from scipy.sparse import csr_array
 
 TRAITS, PERSONAS, TRAITS_EACH, KNOWN = 5_000, 10, 15, 0.2
 SELECTED, EXAMPLES, SINGLES = 300, 100_000, 2_000
@@ -96,7 +95,9 @@ def ours(held: csr_array, persona: np.ndarray, known: np.ndarray) -> dict[str, f
     names = "t" + pl.int_range(TRAITS, eager=True).cast(pl.String)
     table = pl.DataFrame({"person": ids[rows], "trait": names[traits]})
     importing, _ = timed(engine.import_traits, table)
-    engine.import_traits(pl.DataFrame({"person": ids, "trait": pl.Series(BASE)[persona]}).filter(known))
+    engine.import_traits(
+        pl.DataFrame({"person": ids, "trait": pl.Series(BASE)[persona]}).filter(known)
+    )
     engine.apply({"personas": {"p": {"base": BASE}}})
     model, unknown = engine.persona_model("p"), ids.filter(~known)
     training, _ = timed(model.train)
@@ -123,7 +124,7 @@ def main() -> None:
         ratio = theirs[job] / mine[job]
         print(f"{job}: peer {theirs[job]:.3g} s, befit {mine[job]:.3g} s, {ratio:.2f}x")
     print(f"accuracy on the audience: peer {theirs['accuracy']:.3f}, befit {mine['accuracy']:.3f}")
-    print(f"befit imports in {mine['importing']:.3g} s, and classifies the audience in {mine['batch']:.3g} s")
+    print(f"befit: importing {mine['importing']:.3g} s, the audience {mine['batch']:.3g} s")
 
 
 if __name__ == "__main__":

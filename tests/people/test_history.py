@@ -33,6 +33,17 @@ def test_one_person_and_many_get_what_is_worked_out_by_hand(engine, clock):
     assert history.for_many(engine.db, strangers, FEATURES, now).width == 0
 
 
+def test_a_large_batch_is_read_in_parts_with_the_same_result(lite, monkeypatch):
+    lite.link("phone", "ann")
+    for id in "ann", "phone", "cat", "dan":
+        lite.track(id, "purchase", {"amount": 20})
+    who = Identities(lite.db, pl.Series(["x", "y", "phone", "cat", "z", "ann", "dan"]))
+    whole = history.for_many(lite.db, who, FEATURES, lite.db.now())
+    monkeypatch.setattr("befit.people.identity._AT_ONCE", 2)
+    assert history.for_many(lite.db, who, FEATURES, lite.db.now()).equals(whole)
+    assert whole["spend"].to_list() == [None, None, 40, 20, None, 40, 20]
+
+
 def test_each_row_is_as_of_its_own_time():
     happened = pl.DataFrame({"owner": "a", "name": "purchase", "at": [1, 5], "properties": "{}"})
     asked = pl.DataFrame({"owner": "a", "at": [9, 0, 1]})

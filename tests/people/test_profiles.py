@@ -29,9 +29,10 @@ def test_profiles_merge_and_an_empty_value_removes(engine):
 
 def test_values_of_mixed_types_and_dates_are_read_by_rules(engine):
     for person, value in {"a": 3, "b": "3", "c": 3.5, "d": "many", "e": True}.items():
-        engine.set_profile(person, {"orders": value})
+        engine.set_profile(person, {"orders": value, "member": True if person == "a" else 0})
     engine.set_profile("f", {})
     engine.import_profiles(pl.DataFrame({"person": "g", "seen": START, "born": date(2000, 1, 1)}))
+    assert everybody(engine.audience("member")) == ["a"]
     assert everybody(engine.audience("orders >= 3")) == ["a", "b", "c"]
     assert everybody(engine.audience("days_since(seen) = 0 AND born < '2001-01-01'")) == ["g"]
 

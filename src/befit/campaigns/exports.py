@@ -26,7 +26,7 @@ class Export:
         catalogue = Catalogue(db)
         self.segment, self.to = trait_name(segment), DestinationSpec(uses=list(USES))
         if self.segment not in catalogue.known():
-            known = suggest(self.segment, sorted(catalogue.known()))
+            known = catalogue.suggest(self.segment)
             raise NotFoundError(f"There is no segment or trait '{self.segment}'. {known}")
         where = "without a destination that says what it is used for"
         if destination is not None:

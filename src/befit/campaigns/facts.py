@@ -1,6 +1,7 @@
 """Puts what is stored about people into a context: profiles, activity, traits and personas."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -10,7 +11,7 @@ from befit.campaigns.plugins import Revision, Source
 from befit.people import activity, history, profiles
 from befit.people.catalogue import Catalogue, Reads, flag
 from befit.people.controls import Controls, Forbidden
-from befit.people.identity import Identities, Identity, filled
+from befit.people.identity import Identities, Identity, in_parts
 from befit.people.traits import Traits
 from befit.spec import frames
 from befit.spec.people import Use, persona_attribute, rules_in
@@ -72,10 +73,13 @@ class Persona(Source):
         self._segments = {b: f"{name}/{b}" for b in self.model.base if f"{name}/{b}" in named}
 
     def for_many(self, who: Identities, context: pl.DataFrame, now: int) -> pl.DataFrame:
+        return in_parts(self.model.definition.db, who, self.tables, partial(self._read, now=now))
+
+    def _read(self, who: Identities, now: int) -> pl.DataFrame:
         placed = self.model.many(who, now).named(self.model.base)
         predicted = placed["reason"] == "predicted"
         flags = [flag(s, predicted & (placed["persona"] == b)) for b, s in self._segments.items()]
-        return filled(pl.DataFrame([placed["persona"].alias(self._column), *flags]))
+        return pl.DataFrame([placed["persona"].alias(self._column), *flags])
 
     def for_one(self, who: Identity, context: Mapping[str, Any], now: int) -> Mapping[str, Any]:
         placed = self.model.one(who, now)

@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from befit.errors import BefitError
+from befit.errors import BefitError, suggest
 from befit.people.history import EVER, History
 from befit.spec.columns import FrameColumns, RowColumns
 from befit.spec.fields import parse
@@ -86,6 +86,9 @@ class Catalogue:
     def known(self) -> set[str]:
         """Whatever `has()` can name."""
         return {*self.names, *self.spec.segments, *self.predicted}
+
+    def suggest(self, name: str) -> str:
+        return suggest(name, sorted(self.known() - (set() if "/" in name else self.predicted)))
 
     def common(self) -> list[str]:
         """The imported traits that the most people have come first."""

@@ -121,7 +121,7 @@ def _warnings(catalogue: Catalogue, applied: Spec) -> Iterator[str]:
 def doubts(catalogue: Catalogue, reads: Reads) -> Iterator[str]:
     """About names that may be misspelt, or may only not have arrived yet."""
     for name in sorted(reads.traits - catalogue.numbers.keys()):
-        known = suggest(name, sorted(catalogue.known()))
+        known = catalogue.suggest(name)
         yield f"no trait or segment is called '{name}' yet, so nobody has it. {known}"
     features = activity.named(catalogue.db, reads.attributes)
     seen = events.names(catalogue.db) if features else []

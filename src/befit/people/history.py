@@ -15,7 +15,7 @@ import numpy as np
 import orjson
 import polars as pl
 
-from befit.people.identity import Identities, Identity, filled
+from befit.people.identity import Identities, Identity, in_parts
 from befit.policy.credit import properties
 from befit.spec.columns import FrameColumns, RowColumns
 from befit.spec.rules import rule
@@ -118,10 +118,12 @@ def events_of(db: Database, who: Identities, features: Features, now: int) -> pl
 
 def for_many(db: Database, who: Identities, features: Features, now: int) -> pl.DataFrame:
     """A row for each of `who.people`, and only the columns that somebody has."""
-    happened = events_of(db, who, features, now).drop("person")
-    if not happened.height:
-        return pl.DataFrame()
-    return filled(as_of(happened, who.people.to_frame("owner").with_columns(at=now), features))
+
+    def read(some: Identities) -> pl.DataFrame:
+        happened = events_of(db, some, features, now).drop("person")
+        return as_of(happened, some.people.to_frame("owner").with_columns(at=now), features)
+
+    return in_parts(db, who, ["events"], read)
 
 
 def events_of_one(

@@ -4,7 +4,8 @@ What a device does belongs to whoever last logged in on it, or, before any login
 did. So a shared device never fuses two people.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass
 
 import polars as pl
@@ -12,6 +13,9 @@ import polars as pl
 from befit.spec.values import person_id
 from befit.store import Database, decisions, log, people, specs
 from befit.store.database import EVERYTHING, Row
+
+_AT_ONCE = 50_000
+_HEIGHT = "#"  # a column that gives a part without any others its height
 
 
 @dataclass(slots=True)
@@ -87,6 +91,27 @@ def everybody(
             who.asked = who.people = ids.filter(who.people == ids)
         if len(who.people):
             yield who
+
+
+def in_parts(
+    db: Database, who: Identities, tables: Sequence[str], read: Callable[[Identities], pl.DataFrame]
+) -> pl.DataFrame:
+    """`read(who)`, without holding what `tables` have on too many people at once.
+
+    It has no columns if they have nothing on any of them.
+    """
+    known = max((len(people.narrowed(db, table, who.ids)) for table in tables), default=0)
+    if known <= _AT_ONCE:
+        return filled(read(who)) if known else pl.DataFrame()
+    parts = []
+    for start in range(0, len(who.people), _AT_ONCE):
+        some = copy(who)
+        some.asked, some.people = (
+            who.asked.slice(start, _AT_ONCE),
+            who.people.slice(start, _AT_ONCE),
+        )
+        parts.append(pl.DataFrame([some.people.alias(_HEIGHT), *read(some)]))
+    return filled(pl.concat(parts, how="diagonal_relaxed").drop(_HEIGHT))
 
 
 def filled(frame: pl.DataFrame) -> pl.DataFrame:

@@ -36,7 +36,8 @@ class _Devices(Identities):
 
     @property
     def ids(self) -> pl.Series:
-        return pl.concat([self.asked, self._logins["owner"]])
+        logins = self._logins.filter(pl.col("device").is_in(self.asked.implode()))
+        return pl.concat([self.asked, logins["owner"]])
 
     def with_owner(self, records: pl.DataFrame) -> pl.DataFrame:
         """A person's own records are repeated for each of their devices."""

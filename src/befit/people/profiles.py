@@ -77,6 +77,14 @@ def for_one(db: Database, who: Identity) -> dict[str, Any]:
     return {k: v for row in rows for k, v in orjson.loads(row[2]).items() if v is not None}
 
 
+def _decoded(texts: pl.Series) -> pl.DataFrame:
+    lines = io.BytesIO(texts.str.join("\n").cast(pl.Binary).item())
+    try:
+        return pl.read_ndjson(lines, infer_schema_length=None)
+    except pl.exceptions.ComputeError:  # an attribute is true for some people and 1 for others
+        return frames.from_rows([orjson.loads(text) for text in texts])
+
+
 def for_many(db: Database, who: Identities) -> pl.DataFrame:
     """A row for each of `who.people`, and only the columns that somebody has."""
     stored = who.with_owner(profiles.of_each(db, who.ids))
@@ -84,8 +92,7 @@ def for_many(db: Database, who: Identities) -> pl.DataFrame:
         return pl.DataFrame()
     if who.links.height:
         stored = stored.sort(~pl.col("person").is_in(who.links["device"].implode()), "at", "person")
-    lines = io.BytesIO(stored["attributes"].str.join("\n").cast(pl.Binary).item())
-    found = pl.read_ndjson(lines, infer_schema_length=None)
+    found = _decoded(stored["attributes"])
     if not found.width:
         return pl.DataFrame()
     found = found.with_columns(person=stored["owner"])

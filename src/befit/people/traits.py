@@ -3,7 +3,7 @@ they count the event that has just arrived and follow every link, erasure and ch
 
 import struct
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -11,12 +11,15 @@ import polars as pl
 from befit.people import history
 from befit.people.catalogue import Catalogue, flag
 from befit.people.history import EVER
-from befit.people.identity import Identities, Identity
+from befit.people.identity import Identities, Identity, in_parts
 from befit.people.marks import Marks, unpacked
 from befit.policy.credit import properties
 from befit.spec.columns import FrameColumns
 from befit.spec.rules import rule
 from befit.store import Database, events, traits
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 _MARK = struct.Struct("<iq")
 _IMPORTED = 2**14  # outweighs any `times`
@@ -112,11 +115,14 @@ class Traits:
 
     def columns(self, who: Identities, now: int) -> pl.DataFrame:
         """The traits as context, for a few."""
-        marks = self.marks(who, now)
-        return as_columns(marks.held(now), self.numbers) if len(marks.row) else pl.DataFrame()
+
+        def read(some: Identities) -> pl.DataFrame:
+            return as_columns(self.marks(some, now).held(now), self.numbers)
+
+        return in_parts(self.db, who, self.tables, read)
 
 
-def as_columns(held: Any, numbers: dict[str, int]) -> pl.DataFrame:
+def as_columns(held: "csr_array", numbers: dict[str, int]) -> pl.DataFrame:
     """Some traits of `Marks.held` as context."""
     picked, columns = held[:, list(numbers.values())].tocsc(), []
     for j, name in enumerate(numbers):

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from befit.errors import suggest
 from befit.personas.census import Census
 from befit.present import Notice
 from befit.present.numbers import counted
@@ -24,7 +23,7 @@ class Feedback:
 
     def __str__(self) -> str:
         lines = [f"{name}: {counted(size, 'member')}" for name, size in self.members.items()]
-        lines.append(f"Audience: {self.audience:,} others, {self.with_traits:,} with traits")
+        lines.append(f"Others in the audience: {self.audience:,}, {self.with_traits:,} with traits")
         said = [f"{notice.level.capitalize()}: {notice.text}" for notice in self.notices]
         return "\n".join([*lines, *(said or ["The inputs look good."])])
 
@@ -42,11 +41,12 @@ def _listed(names: Sequence[str]) -> str:
 
 
 def _sizes(census: Census) -> Iterator[Notice]:
-    base, known = census.definition.spec.base, census.definition.catalogue.known()
+    base, catalogue = census.definition.spec.base, census.definition.catalogue
+    known = catalogue.known()
     useful = np.bincount(census.classes, minlength=len(base))
     for name, members, size in zip(base, census.overlaps.personas, useful, strict=True):
         if name not in known:
-            text = f"No trait or segment is called '{name}'. {suggest(name, sorted(known))}"
+            text = f"No trait or segment is called '{name}'. {catalogue.suggest(name)}"
             yield Notice("unknown_persona", text, "problem")
         elif not size:
             why = "are all in another persona too, or have no other trait" if members else ""

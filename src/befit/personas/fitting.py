@@ -76,7 +76,7 @@ def fit(
     Rows with the same key are held out together. `rates` says how a sample was already thinned.
     """
     count, lot = len(base), uniforms(keys, salt(seed, "persona split"))
-    split = len(classes) >= _ENOUGH_TO_SPLIT
+    split = len(np.unique(keys)) >= _ENOUGH_TO_SPLIT
     known = np.flatnonzero(lot >= 2 * _HELD_OUT * split)
     members = classes[known, None] == np.arange(count)
     if exact:

@@ -99,7 +99,7 @@ class Regression:
 def sweep(training: Examples, validation: Examples, count: int) -> tuple[float, np.ndarray]:
     """The penalty that predicts `validation` best, and its weights."""
     regression = Regression(training, count)
-    penalty = regression.largest_penalty()
+    penalty = max(regression.largest_penalty(), _SMALLEST_PENALTY)
     tried = [(validation.loss(regression.weights), penalty, regression.weights.copy())]
     while (penalty := penalty * _SWEEP_STEP) >= _SMALLEST_PENALTY:
         weights = regression.fit(penalty)

@@ -66,7 +66,7 @@ def _share(value: float | None) -> str:
 
 def _summary(last: Findings) -> Section:
     quality, placed = last["quality"], sum(last["predicted"])
-    lead = f"{placed:,} people outside the base personas are each placed in one."
+    lead = f"The model has classified {placed:,} of those who are in no base persona."
     if quality["accuracy"] is None:
         lead += " There are too few members to say how often that is right."
     else:

@@ -117,7 +117,7 @@ def _influential(found: Census, fitted: Fitted) -> dict[str, list[dict[str, Any]
     overlaps, odds = found.overlaps, fitted.log_odds()
     precision, recall, f1 = overlaps.precision, overlaps.recall, overlaps.f1
     reach = np.sqrt(overlaps.traits[numbers])
-    chosen = {}
+    chosen, taught = {}, np.unique(found.classes)
     for k, persona in enumerate(fitted.base):
         top = np.argsort(-np.abs(odds[:, k]) * reach, kind="stable")[:_INFLUENTIAL]
         chosen[persona] = [
@@ -130,6 +130,6 @@ def _influential(found: Census, fitted: Fitted) -> dict[str, list[dict[str, Any]
                 "f1": f1[k, numbers[t]],
             }
             for t in sorted(top, key=lambda t: -odds[t, k])
-            if abs(odds[t, k]) >= 0.05
+            if abs(odds[t, k]) >= 0.05 and k in taught
         ]
     return chosen

@@ -31,7 +31,7 @@ def import_profiles(
     reading = {"timezone": timezone, "dates": dates, "decimal": decimal, "sheet": sheet}
     with table(file, {"person": person}, column, **reading) as rows:
         size = engine.import_profiles(rows, source=source)
-    show({"rows": size}, as_json, f"{size:,} profiles stored.")
+    show({"rows": size}, as_json, f"Profiles stored: {size:,}.")
 
 
 @app.command("import-traits")
@@ -53,7 +53,7 @@ def import_traits(
     mapped = {"person": person, "trait": trait, "at": at}
     with table(file, mapped, None, timezone=timezone, dates=dates, sheet=sheet) as rows:
         size = engine.remove_traits(rows) if remove else engine.import_traits(rows, source=source)
-    show({"rows": size}, as_json, f"{size:,} traits {'removed' if remove else 'stored'}.")
+    show({"rows": size}, as_json, f"Traits {'removed' if remove else 'stored'}: {size:,}.")
 
 
 @app.command()
