@@ -60,7 +60,7 @@ def test_tastes_suit_a_new_campaign_to_people_on_its_first_day(lite, clock):
     liked = np.random.default_rng(9).choice(["a", "b"], crowd.height)
     lite.apply({"tastes": {"copy": {"size": 2}}})
     history(lite, clock, crowd, liked)
-    assert "3,600 messages to 600 people" in str(lite.train()[1])
+    assert "3,600 messages" in str(lite.train()[1])
     for model in "auto", "trees":
         made = campaign(lite, lines("sofas"), name=model, policy={"model": model})
         batch = made.decide_batch(crowd, dry_run=True)

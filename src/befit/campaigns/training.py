@@ -98,7 +98,9 @@ def _fit(
     seed = abs(salt(live.db.seed, "model", live.name, lessons.size))
     task = Task(features, live.variants, settings, valued, seed, known)
     fit = model_named(settings.model).fit(task, lessons.encoded(features), _memory(live, features))
-    first_at = min((chunk.first_at for chunk in lessons.ledger.chunks), default=None)
+    # Old chunks may have expired, and the explore period must not start again.
+    starts = [previous.first_at if previous else None, *(c.first_at for c in lessons.ledger.chunks)]
+    first_at = min((at for at in starts if at is not None), default=None)
     model = Published(settings.model, features, valued, seed, lessons.size, first_at, fit.weights)
     blank = np.zeros((1, len(features.used)), np.uint8)
     if not np.isfinite(model.scorer(live.variants, settings).expected(blank)).all():

@@ -16,6 +16,7 @@ from befit.learn.features import Feature, Features
 from befit.learn.glm.publishing import within
 from befit.learn.model import Arrays
 from befit.policy.draws import salt
+from befit.present.numbers import counted
 from befit.spec.fields import parse
 from befit.spec.language import TasteSpec
 from befit.spec.time import DAY
@@ -68,7 +69,7 @@ def train(db: Database, campaigns: list[Live]) -> Training | None:
         )
     histories.replace(db, rows, recent.now, generation)
     version = shelf.publish(db, NAME, "", stamp, {})
-    summary.insert(0, f"{sent.height:,} messages to {rows.height:,} people")
+    summary.insert(0, counted(sent.height, "message"))
     return Training(NAME, version, sent.height, 0, None, "".join(summary))
 
 

@@ -45,8 +45,9 @@ def _train(engine: EngineBase) -> Iterator[Training]:
         # These have no new data of their own, which is what otherwise starts a training.
         for live in campaigns:
             if live.row.model and not live.row.pinned and not decisions.has_any(db, live.id):
-                yield (training := _trained(engine, live.name, if_new=False))
-                if training.version is None and not training.failure:  # its prior is withdrawn
+                if (training := _trained(engine, live.name, if_new=False)).failure:
+                    yield training
+                elif training.version is None:  # its prior is withdrawn
                     with db.write(live.lock):
                         models.use(db, live.id, None, pinned=False)
 
