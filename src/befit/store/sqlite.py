@@ -45,7 +45,7 @@ class Sqlite(Database):
         try:
             connection.executescript(
                 "PRAGMA synchronous = FULL; PRAGMA cache_size = -65536;"
-                "PRAGMA journal_size_limit = 67108864"
+                "PRAGMA journal_size_limit = 67108864; PRAGMA wal_autocheckpoint = 10000"
             )
         except sqlite3.DatabaseError as error:
             connection.close()
