@@ -41,6 +41,9 @@ def test_the_whole_loop(both, clock):
     assert call("GET", "/campaigns/c/compare?a=a&b=b")["value"] > 0.5
     assert call("GET", "/campaigns/c/lift?over=control")["low"] is None
     assert call("GET", "/campaigns/c/report") == both.engine.campaign("c").report().to_dict()
+    assert "p1" in both.get("/v1/campaigns/c/explain?person=p1&format=html").text
+    assert both.get("/v1/campaigns/c/outcomes").text.count("\n") == 1 + 302
+    assert "'modle' is not a key" in both.post("/v1/campaigns/c/evaluate", json={"modle": 1}).text
     assert "<h1>" in both.get("/v1/campaigns/c/report?format=html").text
     assert [model["in_use"] for model in call("GET", "/campaigns/c/models")] == [True]
     assert call("POST", "/campaigns/c/pause")["paused"]

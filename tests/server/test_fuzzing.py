@@ -6,8 +6,7 @@ from serving import Served
 
 from helpers import campaign, people
 
-# Names that exist, so that requests get past the 404. The trainings are left to other tests: each
-# starts a process.
+# A name that exists, so that requests get past the 404.
 SETTINGS = """
 [dictionaries.campaigns]
 values = ["c"]
@@ -27,8 +26,8 @@ def test_schemathesis_finds_no_server_error(timely, tmp_path):
         command = [shutil.which("schemathesis"), "run", f"{served.url}/openapi.json"]
         command += ["--header", f"Authorization: Bearer {served.key}", "--seed", "1"]
         command += ["--checks", "not_a_server_error,response_schema_conformance"]
-        command += ["--phases", "examples,coverage,fuzzing", "--max-examples", "15"]
-        command += ["--exclude-path-regex", "/train$", "--exclude-operation-id-regex", "revoke_key"]
+        command += ["--phases", "examples,coverage,fuzzing", "--max-examples", "10"]
+        command += ["--request-timeout", "120", "--exclude-operation-id-regex", "revoke_key"]
         ran = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
         assert ran.returncode == 0, ran.stdout[-6000:] + ran.stderr
         counted = served.api.get("/metrics").text

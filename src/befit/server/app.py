@@ -15,6 +15,7 @@ from fastapi import APIRouter, FastAPI, Request, Response
 from befit.engine import Engine
 from befit.errors import BefitError
 from befit.server import keys, logs, problems, routes
+from befit.server.console.users import first_link
 from befit.server.front import Front
 from befit.server.guard import GuardedRoute
 from befit.server.node import Node
@@ -65,7 +66,10 @@ def serve(engine: Engine, host: str, port: int, settings: Settings | None = None
     listener = _listen(host, port)
     logs.to_standard_error()
     shown = f"[{host}]" if ":" in host else host
-    _log.info("serving", extra={"url": f"http://{shown}:{listener.getsockname()[1]}"})
+    url = f"http://{shown}:{listener.getsockname()[1]}"
+    _log.info("serving", extra={"url": url})
+    link = first_link(engine.db)  # it is a secret, so it stays out of the log
+    print(f"Set up the console: {url}{link}" if link else f"Console: {url}/console", flush=True)
     if not keys.every(engine.db):
         _log.warning("There is no key yet. Make one: befit keys create NAME --scope admin")
     config = uvicorn.Config(

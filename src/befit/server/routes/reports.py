@@ -1,22 +1,39 @@
 """What a campaign earned."""
 
-from typing import Annotated, Literal
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from fastapi import Query, Response
-from fastapi.responses import HTMLResponse
+from fastapi import Body, Query, Response
+from fastapi.responses import FileResponse, HTMLResponse
+from starlette.background import BackgroundTask
 
+from befit.errors import BefitError
 from befit.server.api import ADMIN, TheCampaign, answer, routes
+
+if TYPE_CHECKING:
+    from befit.present import Document
 
 router = routes(ADMIN, "Reports", prefix="/v1/campaigns/{name}")
 
 Metric = Annotated[str | None, Query(description="A metric or an event, in place of the goal.")]
+Format = Literal["json", "html"]
+
+
+def _shown(document: "Document", format: Format) -> Response:
+    return HTMLResponse(document.to_html()) if format == "html" else answer(document)
 
 
 @router.get("/report")
-def report(campaign: TheCampaign, format: Literal["json", "html"] = "json") -> Response:
+def report(
+    campaign: TheCampaign,
+    format: Format = "json",
+    baseline: Annotated[
+        str | None, Query(description="The variant to compare groups over.")
+    ] = None,
+) -> Response:
     """The whole report."""
-    document = campaign.report()
-    return HTMLResponse(document.to_html()) if format == "html" else answer(document)
+    return _shown(campaign.report(baseline=baseline), format)
 
 
 @router.get("/summary")
@@ -37,3 +54,39 @@ def lift(
 ) -> Response:
     """The treatment group minus another, per person. Without enough data the bounds are null."""
     return answer(campaign.lift(over, metric=metric))
+
+
+@router.get("/explain")
+def explain(
+    campaign: TheCampaign,
+    person: str,
+    send: str | None = None,
+    decision: str | None = None,
+    format: Format = "json",
+) -> Response:
+    """Why a person got their variant: in their latest decision, that send, or that decision."""
+    return _shown(campaign.explain(person, send=send, decision=decision), format)
+
+
+@router.post("/evaluate")
+def evaluate(
+    campaign: TheCampaign,
+    policy: Annotated[dict[str, Any], Body(examples=[{"explorer": "ucb"}])],
+    format: Format = "json",
+) -> Response:
+    """What other policy settings, such as `model` or `explorer`, would have earned."""
+    if "self" in policy:
+        raise BefitError("'self' is not a setting of a policy.")
+    return _shown(campaign.evaluate(**policy), format)
+
+
+@router.get("/outcomes", response_class=FileResponse)
+def outcomes(
+    campaign: TheCampaign,
+    format: Literal["csv", "parquet"] = "csv",
+    context: Annotated[bool, Query(description="Adds each context, as JSON.")] = False,
+) -> Response:
+    """Every decision with its probability and outcome, as a file."""
+    folder = TemporaryDirectory(prefix="befit-")
+    campaign.export(path := Path(folder.name, f"outcomes.{format}"), context=context)
+    return FileResponse(path, filename=path.name, background=BackgroundTask(folder.cleanup))
