@@ -8,18 +8,19 @@ import io
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
 import polars as pl
 
 from befit.spec import frames
 from befit.spec.time import DAY
-from befit.store.database import Database
+from befit.store.database import Database, Row
 from befit.store.decisions import occasion, to_json
 from befit.store.specs import CampaignRow
 
 CHUNK_ROWS = 25_000
+_MOVED_AT_ONCE = 1_000
 DECISIONS = {
     "person": pl.String,  # null once erased
     "at": pl.Int64,
@@ -158,35 +159,60 @@ def append_one(
 
 
 def compact(db: Database, campaign: CampaignRow) -> None:
-    """Moves the inline decisions into chunks, a few at a time so that deciding can go on."""
+    """Moves the inline decisions into chunks. Deciding waits while they are stored, so a few are
+    moved at a time, and they are packed before the lock is taken."""
     last = db.value("SELECT max(id) FROM inline_decisions WHERE campaign = ?", campaign.id)
     waiting = "FROM inline_decisions WHERE campaign = ? AND id <= ?"
+    oldest = f"SELECT id, decision, context {waiting} ORDER BY id LIMIT {_MOVED_AT_ONCE}"
     while last is not None:
+        seen = db.rows(oldest, campaign.id, last)
+        packed = _pack(db, campaign.id, seen)
         with db.write(campaign.lock):
-            sql = f"SELECT id, decision, context {waiting} ORDER BY id LIMIT 5000"
-            rows = db.rows(sql, campaign.id, last)
-            days: dict[int, list[tuple[Any, Any]]] = {}
-            for _, text, context in rows:
-                decision = orjson.loads(text)
-                days.setdefault(decision["at"] // DAY, []).append((decision, orjson.loads(context)))
-            for day, pairs in days.items():
-                _extend(db, campaign.id, day, *zip(*pairs, strict=True))
+            rows = db.rows(oldest, campaign.id, last)
+            if rows != seen or any(p.onto != _roomy(db, campaign.id, p.new) for p in packed):
+                packed = _pack(db, campaign.id, rows)
+            for onto, new, whole, bodies in packed:
+                chunk = _store(db, campaign.id, whole, bodies, onto[0] if onto else None)
+                _index(db, campaign.id, new, chunk, whole.height - new.height, update=True)
             if rows:
                 db.run(f"DELETE {waiting}", campaign.id, rows[-1][0])
         if not rows or rows[-1][0] == last:
             return
 
 
-def _extend(db: Database, campaign: int, day: int, inline: Any, contexts: Any) -> None:
+class _Packed(NamedTuple):
+    """One day's inline decisions, added to a chunk."""
+
+    onto: Row | None  # its id and edition, unless it is a new one
+    new: pl.DataFrame
+    whole: pl.DataFrame
+    bodies: tuple[bytes, bytes]
+
+
+def _roomy(db: Database, campaign: int, new: pl.DataFrame) -> Row | None:
+    return db.row(
+        "SELECT id, edition FROM chunks WHERE campaign = ? AND day = ? AND size <= ? "
+        "ORDER BY id DESC LIMIT 1",
+        *(campaign, new["at"][0] // DAY, CHUNK_ROWS - new.height),
+    )
+
+
+def _pack(db: Database, campaign: int, rows: list[Row]) -> list[_Packed]:
+    days: dict[int, list[tuple[Any, Any]]] = {}
+    for _, text, context in rows:
+        decision = orjson.loads(text)
+        days.setdefault(decision["at"] // DAY, []).append((decision, orjson.loads(context)))
+    return [_extended(db, campaign, *zip(*pairs, strict=True)) for pairs in days.values()]
+
+
+def _extended(db: Database, campaign: int, inline: Any, contexts: Any) -> _Packed:
     new = pl.DataFrame(inline, DECISIONS | {"eligible": pl.String})
-    new = decisions = new.with_columns(pl.col("eligible").str.decode("hex"))
+    new = whole = new.with_columns(pl.col("eligible").str.decode("hex"))
     context = _with_height(frames.from_rows(contexts), new.height)
-    sql = "SELECT max(id) FROM chunks WHERE campaign = ? AND day = ? AND size <= ?"
-    if (roomy := db.value(sql, campaign, day, CHUNK_ROWS - new.height)) is not None:
-        decisions = pl.concat([_read(db, roomy, "decisions"), new])
-        context = frames.stack([_read(db, roomy, "context"), context])
-    chunk = _store(db, campaign, decisions, _bodies(decisions, context), roomy)
-    _index(db, campaign, new, chunk, decisions.height - new.height, update=True)
+    if onto := _roomy(db, campaign, new):
+        whole = pl.concat([_read(db, onto[0], "decisions"), new])
+        context = frames.stack([_read(db, onto[0], "context"), context])
+    return _Packed(onto, new, whole, _bodies(whole, context))
 
 
 def read_row(db: Database, chunk: int, position: int) -> tuple[dict[str, Any], dict[str, Any]]:
