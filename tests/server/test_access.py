@@ -14,6 +14,7 @@ from helpers import campaign
 WITHOUT_KEY = {
     "/healthz": OPEN,
     "/readyz": OPEN,
+    "/m/": OPEN,
 }
 # And so is whatever a browser's key opens, since everybody has that key.
 FOR_BROWSERS = re.compile(

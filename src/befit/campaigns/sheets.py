@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from befit.campaigns import suppressed
 from befit.campaigns.decide_many import decide_table
 from befit.campaigns.live import Loader
 from befit.errors import BefitError
@@ -53,6 +54,7 @@ def decide_to_file(
     split: bool,
 ) -> Written:
     """Recipients only, each once. The files appear after the decisions are stored."""
+    loader = Loader(loader.db, loader.name, [*loader.plugins, suppressed.for_the_rest])
     variants = loader.current().variants
     if split and len(variants) > MAX_FILES:
         raise BefitError(f"Splitting writes at most {MAX_FILES} files, not {len(variants):,}.")

@@ -14,7 +14,7 @@ from befit.people.identity import Identities
 from befit.policy.credit import match
 from befit.store import Database, decisions, specs
 
-_TEXTS = ("event", "id", "send", "campaign", "decision")
+_TEXTS = ("event", "id", "send", "campaign", "decision", "order_id", "order", "offer")
 
 
 @dataclass(frozen=True)
@@ -39,9 +39,12 @@ def track_table(
     untimed_is_now: bool = True,
 ) -> Tracked:
     """`event` and `send` stand in for columns that the table lacks."""
-    goals = [load_revision(db, c.id, c.revision).spec.goal for c in specs.campaigns(db)]
-    values = tuple({goal.value for goal in goals if goal.value})
-    shape = tables.Shape(("person",) if event else ("person", "event"), _TEXTS, ("at",), values)
+    applied = [load_revision(db, c.id, c.revision).spec for c in specs.campaigns(db)]
+    goals = [spec.goal for spec in applied]
+    values = {goal.value for goal in goals if goal.value}
+    values |= {spec.offers.amount for spec in applied if spec.offer_components}
+    required = ("person",) if event else ("person", "event")
+    shape = tables.Shape(required, _TEXTS, ("at",), tuple(values), day_ends=True)
     if send is not None:
         _require_send(db, send_name(send))
     slices = tables.read_slices(table, shape)

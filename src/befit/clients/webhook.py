@@ -5,6 +5,7 @@ import secrets
 from contextlib import suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
+from functools import cache
 from typing import Any, Self
 
 import httpx
@@ -17,6 +18,9 @@ from befit.spec.values import as_text
 
 _NEVER_LEFT = httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.ProxyError
 _ENDPOINT_TROUBLE = 401, 403, 404, 405, 410, 429, 502, 503
+
+
+_trust = cache(httpx.create_ssl_context)  # loading the authorities is slow
 
 
 def new_secret() -> str:
@@ -48,7 +52,7 @@ class Webhook:
         check_url(url)
         check_secret(secret)
         self._url, self._signer = url, standardwebhooks.Webhook(secret)
-        self._client = httpx.Client(timeout=timeout, follow_redirects=False)
+        self._client = httpx.Client(timeout=timeout, verify=_trust(), follow_redirects=False)
 
     def __enter__(self) -> Self:
         return self

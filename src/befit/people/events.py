@@ -10,13 +10,17 @@ import orjson
 import polars as pl
 
 from befit.errors import BefitError
+from befit.people import mail_events
+from befit.people.suppression import BOUNCED, EMAIL, Suppressions, reason_for
 from befit.policy.draws import key_of, keys_of
+from befit.spec.goal import UNDELIVERED
 from befit.spec.time import to_micros
-from befit.spec.values import attributes, event_name, identifier, person_id
+from befit.spec.values import as_text, attributes, event_name, identifier, person_id
 from befit.store import Database, events
 from befit.store.decisions import MAX_JSON_BYTES, to_json
 
 _OWN_COLUMNS = ("person", "event", "at", "id")
+_STORED = ("person", "name", "at", "digest", "id", "properties")
 
 
 def _canonical(properties: Mapping[str, Any]) -> str:
@@ -42,12 +46,17 @@ def track(
     id: str | None,
 ) -> bool:
     """Returns whether the event was new. One without an id or a time always is."""
-    text = _canonical(attributes(properties, "An event's properties"))
+    properties, name = attributes(properties, "An event's properties"), event_name(event)
+    text = _canonical(properties)
     id = None if id is None else identifier(id, "An event's id")
     digest = key_of(id or text) if id or at is not None else secrets.randbits(63)
-    row = person_id(person), event_name(event), db.now() if at is None else to_micros(at)
+    name = mail_events.true_name(name, properties)
+    row = person_id(person), name, db.now() if at is None else to_micros(at), digest, id, text
     with db.write(events.LOCK):
-        return events.add_one(db, *row, digest, id, text)
+        added = events.add_one(db, *row)
+        if added and reason_for(name):
+            _stop_mailing(db, pl.DataFrame([row], _STORED, orient="row"))
+    return added
 
 
 def prepare(rows: pl.DataFrame) -> pl.DataFrame:
@@ -61,13 +70,25 @@ def prepare(rows: pl.DataFrame) -> pl.DataFrame:
         distinct = raw.unique()
         canonical = [_canonical(orjson.loads(text)) for text in distinct]
         properties = raw.replace_strict(distinct, canonical, return_dtype=pl.String)
-    return rows.select(
+    prepared = rows.select(
         "person",
         "at",
         name=pl.col("event").replace_strict(names, return_dtype=pl.String),
         id="id" if "id" in rows.columns else pl.lit(None, pl.String),
         properties=properties,
     )
+    return _with_machines_apart(prepared)
+
+
+def _with_machines_apart(prepared: pl.DataFrame) -> pl.DataFrame:
+    hinted = pl.col("properties").str.contains(mail_events.HINTS)
+    pairs = prepared.filter(hinted).select("name", "properties").unique()
+    if not pairs.height:
+        return prepared
+    true = [mail_events.true_name(name, orjson.loads(text)) for name, text in pairs.iter_rows()]
+    pairs = pairs.with_columns(true=pl.Series(true))
+    joined = prepared.join(pairs, on=["name", "properties"], how="left", maintain_order="left")
+    return joined.with_columns(name=pl.coalesce("true", "name")).drop("true")
 
 
 def store(db: Database, prepared: pl.DataFrame, timed: pl.Series) -> int:
@@ -82,5 +103,25 @@ def store(db: Database, prepared: pl.DataFrame, timed: pl.Series) -> int:
     anonymous = (~timed & prepared["id"].is_null()).to_numpy()
     digests += np.where(anonymous, secrets.randbits(62), 0)
     first = pl.col("id").is_null() | pl.col("id").is_first_distinct()
+    rows = prepared.with_columns(digest=digests).filter(first)
+    stops = [name for name in rows["name"].unique() if reason_for(name)]
     with db.write(events.LOCK):
-        return events.add(db, prepared.with_columns(digest=digests).filter(first))
+        added = events.add(db, rows)
+        if added and stops:
+            _stop_mailing(db, rows.filter(pl.col("name").is_in(stops)))
+    return added
+
+
+def _stop_mailing(db: Database, rows: pl.DataFrame) -> None:
+    """Acts on unsubscribes, complaints and bounces. What bounced says nothing about its variant."""
+    listed = []
+    for person, name, text in rows.select("person", "name", "properties").iter_rows():
+        properties = orjson.loads(text)
+        if reason := mail_events.suppresses(name, properties):
+            listed.append((person, reason, as_text(properties.get(EMAIL))))
+    if listed:
+        schema = dict.fromkeys(("person", "reason", EMAIL), pl.String)
+        Suppressions(db).add(pl.DataFrame(listed, schema, orient="row"))
+    bounces = [name for name in rows["name"].unique() if reason_for(name) == BOUNCED]
+    bounced = rows.filter(pl.col("name").is_in(bounces))
+    events.add(db, bounced.with_columns(name=pl.lit(UNDELIVERED), id=pl.lit(None, pl.String)))

@@ -38,6 +38,7 @@ def mail_address(text: str) -> str:
     return address
 
 
+@lru_cache(maxsize=256)
 def mailbox(text: str) -> tuple[str, str]:
     """The name and the address in "Shop <hello@shop.example>"."""
     found = getaddresses([text])

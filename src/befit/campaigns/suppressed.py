@@ -1,0 +1,51 @@
+"""Keeps people on the suppression list out of campaigns that send messages."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from befit.campaigns.plugins import Gate, Revision
+from befit.people.identity import Identities, Identity
+from befit.people.suppression import EMAIL, Suppressions
+from befit.spec.campaign import CampaignSpec
+from befit.store import Database, suppressions
+from befit.store.specs import CampaignRow
+
+SUPPRESSED = "suppressed"
+
+
+class Suppressed(Gate):
+    reason = SUPPRESSED
+
+    def __init__(self, db: Database, spec: CampaignSpec) -> None:
+        self._list = Suppressions(db)
+        self._addresses = {EMAIL, spec.delivery.address if spec.delivery else EMAIL}
+
+    def blocks_many(self, who: Identities, context: pl.DataFrame, now: int) -> np.ndarray:
+        addresses = [context[name] for name in self._addresses if name in context.columns]
+        return self._list.reasons(who, addresses).is_not_null().to_numpy()
+
+    def blocks_one(self, who: Identity, context: Mapping[str, Any], now: int) -> bool:
+        owners = {device: person for device, _, person in who.links}
+        devices = [device for device, person in owners.items() if person == who.person]
+        names = [who.person, *devices, *map(context.get, self._addresses)]
+        return self._list.reason_of_one(names) is not None
+
+
+def _sends_messages(spec: CampaignSpec) -> bool:
+    parts = {name.lower() for name in spec.components}
+    return bool(spec.delivery or parts & {"subject", "preheader"} or spec.goal.event == "open")
+
+
+def for_messages(db: Database, campaign: CampaignRow, revision: Revision) -> Iterator[Gate]:
+    """The plug-in. Unsubscribing from mail does not cost anybody a coupon on the site."""
+    if _sends_messages(revision.spec) and not suppressions.is_empty(db):
+        yield Suppressed(db, revision.spec)
+
+
+def for_the_rest(db: Database, campaign: CampaignRow, revision: Revision) -> Iterator[Gate]:
+    """For a file of recipients, which is mailed whatever its campaign looks like."""
+    if not _sends_messages(revision.spec) and not suppressions.is_empty(db):
+        yield Suppressed(db, revision.spec)

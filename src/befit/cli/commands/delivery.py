@@ -1,0 +1,228 @@
+"""Channels, sending, and the suppression list."""
+
+import os
+import sys
+from collections.abc import Mapping
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from befit.cli import shared
+from befit.cli.shared import CampaignName, File, Json, PersonColumn, app, open_engine, show, table
+from befit.errors import BefitError
+
+channel = typer.Typer(no_args_is_help=True, help="Set up where messages go.")
+app.add_typer(channel, name="channel")
+
+Links = Annotated[
+    str | None, typer.Option(metavar="URL", help="Where recipients reach `befit serve`.")
+]
+Rate = Annotated[float | None, typer.Option(help="At most this many messages a second.")]
+Connections = Annotated[int | None, typer.Option(help="How many at once. Default: 4.")]
+Variant = Annotated[str | None, typer.Option(help="Default: the first.")]
+Person = Annotated[str | None, typer.Option(metavar="ID", help="Use this person's values.")]
+Send = Annotated[str | None, typer.Option(help="The send's name.")]
+
+
+def _set_up(context: typer.Context, name: str, **settings: Any) -> None:
+    made = open_engine(context, create=True).set_channel(name, settings)
+    print(f"The channel '{name}' is set up.")
+    if "secret" in made:
+        print(f"Its signing secret is shown only now: {made['secret']}")
+
+
+@channel.command()
+def smtp(
+    context: typer.Context,
+    name: str,
+    host: str,
+    links: Links = None,
+    port: int = 587,
+    security: Annotated[
+        str | None, typer.Option(metavar="starttls|tls|none", help="Default: tls on port 465.")
+    ] = None,
+    user: Annotated[
+        str | None, typer.Option(help="Its password is $BEFIT_SMTP_PASSWORD, or is asked for.")
+    ] = None,
+    rate: Rate = None,
+    connections: Connections = None,
+) -> None:
+    """Send e-mail through a mail server."""
+    password = os.environ.get("BEFIT_SMTP_PASSWORD") if user else None
+    if user and not password and sys.stdin.isatty():
+        password = typer.prompt("Password", hide_input=True, err=True)
+    server = {"host": host, "port": port, "security": security, "user": user, "password": password}
+    _set_up(context, name, kind="smtp", links=links, rate=rate, connections=connections, **server)
+
+
+@channel.command()
+def webhook(
+    context: typer.Context,
+    name: str,
+    url: str,
+    links: Links = None,
+    rate: Rate = None,
+    connections: Connections = None,
+) -> None:
+    """POST each message, signed with $BEFIT_WEBHOOK_SECRET or a new secret."""
+    hook = {"url": url, "secret": os.environ.get("BEFIT_WEBHOOK_SECRET")}
+    _set_up(context, name, kind="webhook", links=links, rate=rate, connections=connections, **hook)
+
+
+@channel.command()
+def folder(context: typer.Context, name: str, path: Path, links: Links = None) -> None:
+    """Write each message as a file."""
+    _set_up(context, name, kind="folder", folder=str(path), links=links)
+
+
+@channel.command("list")
+def list_channels(context: typer.Context, as_json: Json = False) -> None:
+    """List the channels, with their problems."""
+    found = open_engine(context).channels()
+    lines = [f"{c['name']}: {c['kind']}. {c['problem'] or ''}".strip() for c in found]
+    show(found, as_json, "\n".join(lines) or "There are no channels yet.")
+
+
+@channel.command()
+def remove(context: typer.Context, name: str) -> None:
+    """Remove a channel. Its messages wait until they expire."""
+    open_engine(context).remove_channel(name)
+    print(f"The channel '{name}' is removed.")
+
+
+@app.command()
+def preview(
+    context: typer.Context,
+    campaign: CampaignName,
+    variant: Variant = None,
+    person: Person = None,
+    html: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the HTML here.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Show a message as somebody would get it."""
+    shown = open_engine(context).campaign(campaign).preview(variant, person=person)
+    email = shown["email"]
+    if html and not email:
+        raise BefitError("There is no e-mail to write: its delivery has no `sender`.")
+    if html:
+        html.write_text(email["html"], "utf-8")
+    show(shown, as_json or not email, email and f"Subject: {email['subject']}\n\n{email['text']}")
+
+
+@app.command("send-test")
+def send_test(
+    context: typer.Context,
+    campaign: CampaignName,
+    to: str,
+    variant: Variant = None,
+    person: Person = None,
+) -> None:
+    """Send one message to one address, and log nothing."""
+    open_engine(context).campaign(campaign).send_test(to, variant, person=person)
+    print(f"Sent to {to}.")
+
+
+def _counted(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{name.replace('_', ' ')} {n:,}" for name, n in counts.items() if n)
+
+
+@app.command()
+def launch(
+    context: typer.Context,
+    campaign: CampaignName,
+    file: Annotated[Path | None, typer.Argument(help="Default: the stored audience.")] = None,
+    send: Annotated[str | None, typer.Option(help="Its name. Default: today's date.")] = None,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False,
+    person: PersonColumn = None,
+    column: shared.Columns = None,
+    dates: shared.Dates = None,
+    decimal: shared.Decimal = None,
+    sheet: shared.Sheet = None,
+    as_json: Json = False,
+) -> None:
+    """Queue a send to real people. `befit serve` or `befit deliver` sends it."""
+    chosen = open_engine(context).campaign(campaign)
+    reading = {"dates": dates, "decimal": decimal, "sheet": sheet}
+    if not yes:
+        with table(file, {"person": person}, column, **reading) if file else nullcontext() as rows:
+            reach = chosen.reach(rows)
+        left_out = f" (left out: {_counted(reach['left_out'])})" if reach["left_out"] else ""
+        typer.confirm(f"Send to {reach['recipients']:,} people{left_out}?", abort=True, err=True)
+    with table(file, {"person": person}, column, **reading) if file else nullcontext() as rows:
+        queued = chosen.launch(rows, send=send)
+    show(queued, as_json, f"{queued['planned']:,} people are queued as '{queued['send']}'.")
+
+
+@app.command()
+def deliver(context: typer.Context, as_json: Json = False) -> None:
+    """Send what is due now, without the server."""
+    delivered = open_engine(context).deliver()
+    show(delivered, as_json)
+    if delivered.problems:
+        raise typer.Exit(1)
+
+
+@app.command()
+def cancel(context: typer.Context, campaign: CampaignName, send: str) -> None:
+    """Stop what has not gone out of a send."""
+    print(f"{open_engine(context).campaign(campaign).cancel(send):,} messages are cancelled.")
+
+
+@app.command()
+def outbox(
+    context: typer.Context,
+    campaign: CampaignName,
+    send: Send = None,
+    state: Annotated[str | None, typer.Option(help="List these messages, such as failed.")] = None,
+    offset: Annotated[int, typer.Option(help="A list has up to 1,000. Skip this many.")] = 0,
+    as_json: Json = False,
+) -> None:
+    """Show what was sent and what was not. With --send or --state, list the messages."""
+    from befit.store.outbox import STATES
+
+    chosen = open_engine(context).campaign(campaign)
+    if send or state:
+        page = chosen.messages(send=send, state=state, limit=1000, offset=offset)
+        keys = "send", "person", "state", "reason", "detail"
+        lines = ["  ".join(message[key] for key in keys if message[key]) for message in page]
+        show(page, as_json, "\n".join(lines) or "There are no such messages.")
+        return
+    found = chosen.outbox()
+    lines = [
+        f"{one['send']}: {_counted({state: one[state] for state in STATES}) or one['state']}"
+        + (f" ({_counted(one['reasons'])})" if one["reasons"] else "")
+        for one in found["sends"]
+    ] or ["Nothing was sent yet."]
+    lines += [f"Next: {found['next']:%Y-%m-%d %H:%M} UTC"] if found["next"] else []
+    show(found, as_json, "\n".join(lines + [problem["text"] for problem in found["problems"]]))
+
+
+@app.command()
+def suppress(
+    context: typer.Context,
+    file: File,
+    person: PersonColumn = None,
+    column: shared.Columns = None,
+    sheet: shared.Sheet = None,
+) -> None:
+    """Stop all messages to the ids or addresses in a file."""
+    with table(file, {"person": person}, column, sheet=sheet) as rows:
+        print(f"{open_engine(context, create=True).suppress(rows):,} people are suppressed.")
+
+
+@app.command()
+def unsuppress(context: typer.Context, person: str) -> None:
+    """Take an id or an address off the suppression list."""
+    removed = open_engine(context).unsuppress(person)
+    print(f"{person} {'can get messages again' if removed else 'was not on the list'}.")
+
+
+@app.command()
+def suppressed(context: typer.Context) -> None:
+    """Print the stored people who are on the suppression list, as CSV."""
+    from befit.tables.writing import TableWriter
+
+    with TableWriter(None) as out:
+        out.write(open_engine(context).suppressed())

@@ -1,0 +1,1 @@
+"""Sends a campaign's messages, and brings what people do with them back into the log."""

@@ -1,0 +1,45 @@
+"""Frequency caps, across campaigns."""
+
+from collections.abc import Callable
+
+import numpy as np
+import polars as pl
+
+from befit.campaigns.live import Live
+from befit.delivery.composing import delivery_of
+from befit.people.identity import Identities
+from befit.spec.delivery import Cap
+from befit.spec.fields import parse
+from befit.spec.time import duration
+from befit.store import outbox, specs
+
+
+def _covers(cap: Cap, live: Live) -> bool:
+    channel = delivery_of(live).channel
+    return live.name not in cap.exempt and (cap.channels is None or channel in cap.channels)
+
+
+def capped(live: Live, who: Identities, campaign: Callable[[str], Live]) -> np.ndarray:
+    """Inside a write that holds `outbox.LOCK`: for whom one more message would break a cap.
+
+    A message of higher priority that is due within a cap's period keeps its place under it.
+    """
+    db, now, over = live.db, live.db.now(), np.zeros(len(who.people), bool)
+    caps = [parse(Cap, written) for written in specs.definitions(db, "caps").values()]
+    if not (caps := [cap for cap in caps if _covers(cap, live)]):
+        return over
+    longest = max(duration(cap.per) for cap in caps)
+    others = who.with_owner(outbox.of_people(db, who.ids, now - longest))
+    campaigns = [campaign(name) for name in others["campaign"].unique()]
+    priority = delivery_of(live).priority
+    ahead = [c.name for c in campaigns if delivery_of(c).priority > priority and not c.row.paused]
+    coming = pl.col("state").is_in([outbox.PLANNED, outbox.WAITING])
+    for cap in caps:
+        counted = others.filter(
+            pl.col("campaign").is_in([c.name for c in campaigns if _covers(cap, c)]),
+            (pl.col("at") - now).abs() < duration(cap.per),
+            ~coming | pl.col("campaign").is_in(ahead),
+        )
+        full = counted.group_by("owner").len().filter(pl.col("len") >= cap.messages)
+        over |= who.people.is_in(full["owner"].implode()).to_numpy()
+    return over

@@ -1,0 +1,153 @@
+"""The operator's settings for each channel. They stay out of specs, and are never shown again."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Literal, Self
+from urllib.parse import urlsplit
+
+import orjson
+from pydantic import Field, model_validator
+
+from befit.clients.sending import is_nearby
+from befit.errors import BefitError, NotFoundError, suggest
+from befit.spec.fields import Name, Section, checked, parse
+from befit.store import Database, channels
+from befit.store.channels import ChannelRow
+
+NEEDS_LINKS = "Mail needs `links`, the server's public address, so that people can unsubscribe."
+
+
+def _public_address(url: str) -> str:
+    found = re.fullmatch(r"(https?)://([\w.-]+|\[[0-9a-f:]+\])(:\d+)?[\w./~-]*", url, re.ASCII)
+    if not found or (found[1] == "http" and not is_nearby(found[2].strip("[]"))):
+        raise BefitError("Give the address at which recipients reach `befit serve`, with https://.")
+    return url.rstrip("/")
+
+
+class Settings(Section):
+    kind: str
+    links: Annotated[str, Field(max_length=200), checked(_public_address, replace=True)] | None = (
+        None
+    )
+    rate: Annotated[float, Field(ge=0.1)] | None = None
+    connections: Annotated[int, Field(ge=1, le=32)] = 4
+
+    secret_key: ClassVar[str] = ""
+    recipient_keys: ClassVar[set[str]] = set()  # who gets to see the secret
+
+
+class SmtpSettings(Settings):
+    host: Annotated[str, Field(pattern=r"^[A-Za-z0-9_.:-]+$", max_length=253)]
+    port: Annotated[int, Field(ge=1, le=65535)] = 587
+    security: Literal["starttls", "tls", "none"] | None = None
+    user: str | None = None
+    password: str | None = Field(None, repr=False)
+
+    secret_key: ClassVar[str] = "password"
+    recipient_keys: ClassVar[set[str]] = {"kind", "host", "port", "security", "user"}
+
+    @model_validator(mode="after")
+    def _safe(self) -> Self:
+        if not self.links:
+            raise ValueError(NEEDS_LINKS)
+        if self.security == "none" and not is_nearby(self.host):
+            raise ValueError("Only a mail server on a private network may do without TLS.")
+        return self
+
+    @property
+    def greeting(self) -> str:
+        host = urlsplit(self.links or "").hostname or ""
+        return f"[{host}]" if host[-1:].isdigit() and "." in host else host
+
+
+class WebhookSettings(Settings):
+    url: str = Field(repr=False)
+    secret: str | None = Field(None, repr=False)
+
+    secret_key: ClassVar[str] = "secret"
+    recipient_keys: ClassVar[set[str]] = {"kind", "url"}
+
+
+class FolderSettings(Settings):
+    folder: Annotated[str, Field(min_length=1)]
+
+
+_KINDS: dict[str, type[Settings]] = {
+    "smtp": SmtpSettings,
+    "webhook": WebhookSettings,
+    "folder": FolderSettings,
+}
+
+
+class _Named(Section):
+    name: Name
+
+
+@dataclass(frozen=True)
+class Channel:
+    row: ChannelRow
+    settings: Settings
+
+    def to_dict(self) -> dict[str, Any]:
+        shown = self.settings.model_dump(include={"kind", "links", "rate", "connections"})
+        return {"name": self.row.name, **shown, "problem": self.row.problem}
+
+
+def _read(row: ChannelRow) -> Channel:
+    written = orjson.loads(row.settings)
+    return Channel(row, parse(_KINDS[written["kind"]], written))
+
+
+def find(db: Database, name: str | None) -> Channel | None:
+    row = channels.find(db, name) if name else None
+    return _read(row) if row else None
+
+
+def named(db: Database, name: str) -> Channel:
+    if found := find(db, name):
+        return found
+    known = suggest(name, [row.name for row in channels.every(db)])
+    raise NotFoundError(f"There is no channel {name!r:.110}; `befit channel` sets one up. {known}")
+
+
+def every(db: Database) -> list[Channel]:
+    return [_read(row) for row in channels.every(db)]
+
+
+def set_up(db: Database, name: str, written: Mapping[str, Any], trusted: bool) -> dict[str, Any]:
+    """Returns what may be shown, with a webhook's `secret` if it was made just now."""
+    parse(_Named, {"name": name})
+    if (kind := _KINDS.get(str(written.get("kind")))) is None:
+        raise BefitError(f"A channel's `kind` is one of {', '.join(_KINDS)}.")
+    settings = parse(kind, {key: value for key, value in written.items() if value is not None})
+    stored = settings.to_dict()
+    secret, made = stored.pop(kind.secret_key, None) or None, {}
+    if isinstance(settings, FolderSettings):
+        if not trusted:
+            raise BefitError("A folder channel is set up on the server, with `befit channel`.")
+        stored["folder"] = str(Path(settings.folder).expanduser().absolute())
+    with db.write("channels"):
+        before, keys = find(db, name), kind.recipient_keys
+        if before and before.settings.model_dump(include=keys) == settings.model_dump(include=keys):
+            secret = secret or before.row.secret
+        if isinstance(settings, SmtpSettings) and bool(settings.user) != bool(secret):
+            raise BefitError(
+                "Give both `user` and `password`, or neither. A stored password is kept only "
+                "while the host, port, security and user stay the same."
+            )
+        if isinstance(settings, WebhookSettings):
+            from befit.clients import webhook
+
+            if secret is None:
+                secret = made["secret"] = webhook.new_secret()
+            webhook.check_url(settings.url)
+            webhook.check_secret(secret)
+        channels.put(db, name, orjson.dumps(stored).decode(), secret)
+        return named(db, name).to_dict() | made
+
+
+def remove(db: Database, name: str) -> None:
+    with db.write("channels"):
+        channels.remove(db, named(db, name).row.name)

@@ -1,0 +1,102 @@
+"""Makes the message for one person, in the forms that channels take."""
+
+from dataclasses import asdict, dataclass
+from functools import lru_cache, partial
+from typing import Any
+
+import orjson
+
+from befit.campaigns.live import Live, Loader
+from befit.delivery import links, mime
+from befit.delivery.layout import Layout, Mail
+from befit.delivery.markup import MARKS
+from befit.errors import BefitError
+from befit.people.suppression import Suppressions
+from befit.spec.content import Content
+from befit.spec.delivery import Delivery
+from befit.store.outbox import Message
+
+LOCAL_SERVER = "http://127.0.0.1:8000"  # where links lead if a channel names no public address
+
+
+def delivery_of(live: Live) -> Delivery:
+    return live.spec.delivery or Delivery()
+
+
+def template_values(attributes: str) -> dict[str, Any]:
+    values: dict[str, Any] = orjson.loads(MARKS.sub("", attributes))
+    return values
+
+
+@dataclass(slots=True)
+class Letter:
+    """A message on its way out. Its methods raise `BefitError` if a template fails."""
+
+    composer: "Composer"
+    message: Message
+    send: str
+    links: links.SignedLinks
+
+    @property
+    def delivery(self) -> Delivery:
+        return self.composer.loader.revision(self.message.revision).spec.delivery or Delivery()
+
+    def _mail(self) -> Mail:
+        layout = self.composer.layout(self.message.revision, self.message.variant)
+        return layout.render(template_values(self.message.attributes), self.links)
+
+    def as_bytes(self) -> bytes:
+        message, now = self.message, self.composer.loader.db.now()
+        if not self.delivery.sender or not message.address:
+            raise BefitError("This channel takes e-mails, so delivery needs a `sender`.")
+        return mime.to_bytes(
+            self.delivery,
+            self._mail(),
+            message.address,
+            message.decision,
+            self.links.unsubscribe,
+            now,
+        )
+
+    def as_data(self) -> dict[str, Any]:
+        message, content = self.message, self.composer.content(self.message.revision)
+        values = template_values(message.attributes) | {"unsubscribe_url": self.links.unsubscribe}
+        data: dict[str, Any] = {
+            "campaign": self.composer.loader.name,
+            "send": self.send,
+            "decision": message.decision,
+            "person": message.person,
+            "address": message.address,
+            "variant": message.variant,
+            "content": content.for_one(content.variants.index[message.variant], values),
+            "unsubscribe_url": self.links.unsubscribe,
+        }
+        if self.delivery.sender:
+            data["email"] = self.delivery.model_dump(include={"sender", "reply_to"})
+            data["email"] |= asdict(self._mail())
+        return data
+
+
+class Composer:
+    """For one campaign and channel. Threads may share it."""
+
+    def __init__(self, loader: Loader, base: str | None) -> None:
+        self.loader, self._base = loader, base or LOCAL_SERVER
+        self._signer, self._list = links.Signer(loader.db), Suppressions(loader.db)
+        self.layout = lru_cache(maxsize=1024)(self._layout)
+        self.content = lru_cache(maxsize=4)(self._content)
+
+    def _content(self, revision: int) -> Content:
+        return Content(self.loader.revision(revision).variants)
+
+    def _layout(self, revision: int, variant: str) -> Layout:
+        then = self.loader.revision(revision)
+        chosen = then.variants.alternatives(then.variants.index[variant])
+        return Layout(
+            then.spec.delivery or Delivery(), chosen, partial(links.image_url, self._base)
+        )
+
+    def letter(self, message: Message, send: str) -> Letter:
+        entry = self._list.entry(message.address or message.person) if message.id else ()
+        signed = links.SignedLinks(self._signer, self._base, message.id, message.decision, entry)
+        return Letter(self, message, send, signed)

@@ -1,0 +1,136 @@
+"""Decides for the people whose time has come.
+
+That is done only just before sending. So the newest model chooses, the goal's window opens with
+the message, and somebody who waits for a wave or for the morning has no decision to learn from.
+"""
+
+from collections import Counter
+from typing import Any
+
+import orjson
+import polars as pl
+
+from befit.campaigns.live import Live
+from befit.delivery import reaching, times
+from befit.delivery.composing import delivery_of
+from befit.delivery.layout import sources
+from befit.delivery.reaching import BAD_ADDRESS, DUPLICATE
+from befit.errors import BefitError, UnavailableError
+from befit.people.identity import Identities
+from befit.spec import frames
+from befit.spec.templates import template
+from befit.spec.time import duration
+from befit.spec.values import as_text
+from befit.store import outbox, profiles, sends
+from befit.store.outbox import FAILED, PLANNED, SKIPPED, WAITING
+from befit.store.sends import Send
+
+EXPIRED, UNDECIDED, QUIET = "expired", "undecided", "quiet_hours"
+FROM_EVENT = ":event"  # marks attributes that anybody with a browser's key may have made up
+
+Attributes = dict[str, Any]
+
+
+def decide_due(live: Live, send: Send, limit: int) -> Counter[str]:
+    """Up to `limit` people, with their decisions in the same transaction. Counts their states."""
+    db = live.db
+    with db.write(live.lock):
+        db.lock(send.lock)
+        live = live.loader.current()
+        planned = outbox.planned(db, send.id, db.now(), limit)
+        if not planned.height or live.row.paused or sends.state_of(db, send.id) != sends.OPEN:
+            return Counter()
+        return _in_halves(live, send, planned)
+
+
+def _in_halves(live: Live, send: Send, planned: pl.DataFrame) -> Counter[str]:
+    """So that one person whose attributes cannot be decided on does not hold up the rest."""
+    try:
+        with live.db.write():
+            return _decide(live, send, planned)
+    except UnavailableError:
+        raise
+    except BefitError as error:
+        if half := planned.height // 2:
+            return _in_halves(live, send, planned[:half]) + _in_halves(live, send, planned[half:])
+        ended = {"state": FAILED, "reason": UNDECIDED, "detail": str(error)[:300]}
+        outbox.rewrite(live.db, send.id, planned.hstack(pl.DataFrame(ended)))
+        return Counter([FAILED])
+
+
+def _decide(live: Live, send: Send, planned: pl.DataFrame) -> Counter[str]:
+    db, now, own = live.db, live.db.now(), _own_attributes(live, planned)
+    given = pl.DataFrame([*frames.from_rows(own).drop("person", strict=False), planned["person"]])
+    found, context = reaching.reachable(live, given, now)
+    rows = _with_times(live, planned.hstack(found), context, now)
+    taken = outbox.addresses_among(db, send.id, rows["address"].drop_nulls())
+    address = pl.when(pl.col("reason").is_null()).then("address")
+    repeated = address.is_not_null() & (~address.is_first_distinct() | address.is_in(taken))
+    rows = rows.with_columns(reason=pl.when(repeated).then(pl.lit(DUPLICATE)).otherwise("reason"))
+    ready, parts = rows["reason"].is_null(), []
+    if not ready.all():
+        parts.append(_undecided(rows.filter(~ready)))
+    if ready.any():
+        decided = reaching.decided(live, given.filter(ready), send.name)
+        values = _values_for_templates(live, context, own).filter(ready)
+        parts.append(_queued(live, rows.filter(ready).with_columns(values, *decided)))
+    for part in parts:
+        outbox.rewrite(db, send.id, part)
+    return Counter(state for part in parts for state in part["state"].to_list())
+
+
+def _own_attributes(live: Live, planned: pl.DataFrame) -> list[Attributes]:
+    """An event cannot give the address of somebody with a profile, lest it be mailed elsewhere."""
+    own: list[Attributes] = [orjson.loads(text) for text in planned["attributes"].to_list()]
+    from_event = [attributes.pop(FROM_EVENT, False) for attributes in own]
+    if any(from_event):
+        who = Identities(live.db, planned["person"])
+        known = who.with_owner(profiles.of_each(live.db, who.ids))["owner"].implode()
+        for row in (who.people.is_in(known) & pl.Series(from_event)).arg_true():
+            own[row].pop(delivery_of(live).address, None)
+    return own
+
+
+def _values_for_templates(live: Live, context: pl.DataFrame, own: list[Attributes]) -> pl.Series:
+    """As JSON. The outbox keeps no more of a person than their message needs."""
+    read = {name for text in sources(live.spec) for name in template(text).attributes}
+    names = [name for name in context.columns if name in read or name == times.TIMEZONE]
+    rows = context.select(names).to_dicts() if names else [{}] * len(own)
+    for row, given in zip(rows, own, strict=True):  # a frame holds a list of products as text
+        row.update({k: v for k, v in given.items() if k in row and isinstance(v, list | dict)})
+    return pl.Series("attributes", [orjson.dumps(row, as_text).decode() for row in rows])
+
+
+def _with_times(live: Live, rows: pl.DataFrame, context: pl.DataFrame, now: int) -> pl.DataFrame:
+    delivery = delivery_of(live)
+    zones: list[Any] = [None] * rows.height
+    if times.TIMEZONE in context.columns:
+        zones = frames.flat(context.select(times.TIMEZONE)).to_series().to_list()
+    allowed = {zone: times.next_allowed(delivery, zone, now) for zone in set(zones)}
+    rows = rows.with_columns(due_at=pl.Series([allowed[zone] for zone in zones], dtype=pl.Int64))
+    return rows.with_columns(
+        reason=pl.when(pl.col("planned_at") + duration(delivery.expires) <= now)
+        .then(pl.lit(EXPIRED))
+        .when(pl.col("reason").is_null() & (pl.col("due_at") > now))
+        .then(pl.lit(QUIET))
+        .otherwise("reason")
+    )
+
+
+def _undecided(rows: pl.DataFrame) -> pl.DataFrame:
+    states = {QUIET: PLANNED, BAD_ADDRESS: FAILED, EXPIRED: FAILED}
+    return rows.drop("address").with_columns(
+        state=pl.col("reason").replace_strict(states, default=SKIPPED),
+        attributes=pl.when(pl.col("reason") == QUIET).then("attributes").otherwise(pl.lit("{}")),
+    )
+
+
+def _queued(live: Live, rows: pl.DataFrame) -> pl.DataFrame:
+    goes = pl.col("reason").is_null()
+    return rows.with_columns(
+        state=pl.when(goes).then(pl.lit(WAITING)).otherwise(pl.lit(SKIPPED)),
+        attributes=pl.when(goes).then("attributes").otherwise(pl.lit("{}")),
+        address=pl.when(pl.col("decision").is_not_null()).then("address"),
+        revision=live.row.revision,
+        decided_at=pl.lit(live.db.now(), pl.Int64),
+    )

@@ -1,0 +1,95 @@
+"""Records what became of messages, in the outbox and as the events that crediting reads.
+
+All but `tidy` and `cancel` run inside a write that holds `outbox.LOCK`.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import polars as pl
+
+from befit.campaigns.live import Live
+from befit.people import events
+from befit.spec.goal import DELIVERED_LATE, UNDELIVERED
+from befit.spec.time import SECOND
+from befit.store import Database, outbox, sends
+from befit.store.decisions import to_json
+from befit.store.outbox import SENDING, SENT, SKIPPED, UNKNOWN, WAITING, Message
+from befit.store.sends import Send
+
+DELIVERED = "delivered"
+CANCELLED, DELAYED, INTERRUPTED = "cancelled", "delayed", "interrupted"
+
+ABANDONED_AFTER = 15 * 60 * SECOND  # longer than a live worker waits for a mail server
+_DELAYED_AFTER = 60 * SECOND
+_AT_ONCE = 5_000
+
+
+def _track(
+    db: Database, campaign: str, event: str, messages: Sequence[Message], at: pl.Series | pl.Expr
+) -> None:
+    """Once for each decision."""
+    if messages:
+        rows = pl.DataFrame(
+            {
+                "person": [m.person for m in messages],
+                "id": [f"{event} {m.decision}" for m in messages],
+                "properties": [
+                    to_json({"campaign": campaign, "decision": m.decision}, "") for m in messages
+                ],
+            }
+        ).with_columns(name=pl.lit(event), at=at)
+        events.store(db, rows, pl.repeat(True, rows.height, eager=True))
+
+
+def not_sent(db: Database, send: Send, messages: Sequence[Message], **columns: Any) -> None:
+    """For now or for good. Their decisions are not learnt from, but still count in lift."""
+    kept = outbox.change(db, messages, **columns)
+    messages = [m for m in messages if m.id in kept]
+    # Dated at the decision, since the goal's window may have closed by now.
+    at = pl.Series([m.decided_at for m in messages], dtype=pl.Int64)
+    _track(db, send.campaign, UNDELIVERED, messages, at)
+
+
+def sent(live: Live, messages: Sequence[Message]) -> None:
+    """`messages` are as they were before they were claimed."""
+    db, now, spec = live.db, live.db.now(), live.spec
+    kept = outbox.change(db, messages, state=SENT, reason=None, detail=None, attributes="{}")
+    messages, at = [m for m in messages if m.id in kept], pl.lit(now, pl.Int64)
+    # With most of its window gone, a message would be judged too harshly.
+    late = [m for m in messages if m.reason and now - m.decided_at <= spec.goal.span // 2]
+    _track(db, live.name, DELIVERED_LATE, late, at)
+    if any(DELIVERED in goal.events for goal in (spec.goal, *spec.metrics.values())):
+        _track(db, live.name, DELIVERED, messages, at)
+
+
+def excuse_waiting(db: Database, send: Send, by: int) -> None:
+    late = [m for m in outbox.due(db, send.id, WAITING, by) if not m.reason]
+    not_sent(db, send, late, reason=DELAYED)
+
+
+def tidy(db: Database) -> None:
+    """Deals with what a worker left behind when it was killed or its campaign was paused."""
+    now = db.now()
+    for send in sends.having(db, (SENDING,), now - ABANDONED_AFTER):
+        with db.write(outbox.LOCK):
+            lost = outbox.due(db, send.id, SENDING, now - ABANDONED_AFTER)
+            not_sent(db, send, lost, state=UNKNOWN, reason=INTERRUPTED, detail=None)
+    for send in sends.having(db, (WAITING,), now - _DELAYED_AFTER):
+        with db.write(outbox.LOCK):
+            excuse_waiting(db, send, now - _DELAYED_AFTER)
+
+
+def cancel(db: Database, send: Send) -> int:
+    """Returns how many messages will now not go out."""
+    with db.write(send.lock):
+        sends.set_state(db, send.id, sends.CANCELLED)
+    total = 0
+    while True:
+        with db.write(outbox.LOCK):
+            waiting = outbox.due(db, send.id, WAITING, 2**62, _AT_ONCE)
+            not_sent(db, send, waiting, state=SKIPPED, reason=CANCELLED, detail=None)
+            dropped = len(waiting) + outbox.skip_planned(db, send.id, CANCELLED, _AT_ONCE)
+        if not dropped:
+            return total
+        total += dropped

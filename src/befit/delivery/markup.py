@@ -1,0 +1,133 @@
+"""Turns a template of plain text into one of HTML and back, with its links marked.
+
+This is done once for a variant, on the template, so that a message costs only its rendering.
+"""
+
+import html
+import re
+from html.parser import HTMLParser
+
+# Unicode's noncharacters mark places in a template. They are removed from people's values.
+LINK, LINK_END, LABEL_END, UNSUBSCRIBE, PIXEL, TRAP, _TAG, _TAG_END = map(
+    chr, range(0xFDD0, 0xFDD8)
+)
+MARKS = re.compile("[\ufdd0-\ufdd7]")
+
+_LIQUID = re.compile(r"\{\{.*?\}\}|\{%.*?%\}", re.S)
+_HIDDEN = re.compile(f"{_TAG}(\\d+){_TAG_END}")
+_IS_HTML = re.compile(r"(?i)</[a-z][a-z0-9]*\s*>|<(br|hr|img|p)\b[^<>]*>")
+_URL = re.compile(r"""(https?://[^\s<>"]*[^\s<>".,;:!?)'])""")
+_HREF = re.compile(r"""(?i)(<a\b[^<>]*?\shref\s*=\s*)(?:"([^"]*)"|'([^']*)'|([^\s>]+))""")
+_ENTITY = re.compile(r"&#?\w+;")
+_PARAGRAPHS = {"p", "div", "table", "ul", "ol", "blockquote", "hr", *(f"h{n}" for n in range(1, 7))}
+_UNSEEN = {"title", "style", "script"}
+
+
+class _Hidden:
+    """A template's Liquid, out of the way of what reads or escapes HTML."""
+
+    def __init__(self, source: str) -> None:
+        self.tags: list[str] = []
+        self.text = _LIQUID.sub(self._hide, source)
+
+    def _hide(self, found: re.Match[str]) -> str:
+        self.tags.append(found[0])
+        return f"{_TAG}{len(self.tags) - 1}{_TAG_END}"
+
+    def restore(self, text: str) -> str:
+        return _HIDDEN.sub(lambda found: self.tags[int(found[1])], text)
+
+    def logic_in(self, text: str) -> str:
+        """Only the `{% %}` tags, which must stay even where their text goes."""
+        tags = _HIDDEN.finditer(text)
+        return "".join(tag[0] for tag in tags if self.tags[int(tag[1])].startswith("{%"))
+
+    def split_at_urls(self) -> list[str]:
+        """Text and URLs in turn. Logic that trails a URL is no part of it."""
+        pieces = _URL.split(self.text)
+        for i in range(1, len(pieces), 2):
+            if logic := self.logic_in(pieces[i]):
+                pieces[i], tag, rest = pieces[i].partition(logic[: logic.index(_TAG_END) + 1])
+                pieces[i + 1] = tag + rest + pieces[i + 1]
+        return pieces
+
+
+def is_html(source: str) -> bool:
+    return _IS_HTML.search(_LIQUID.sub("", source)) is not None
+
+
+def unescape(url: str) -> str:
+    """As in an attribute, where `&copy=1` stays as it is."""
+    return _ENTITY.sub(lambda found: html.unescape(found[0]), url) if "&" in url else url
+
+
+def as_phrase(source: str) -> str:
+    """HTML to go inside other HTML."""
+    hidden = _Hidden(source)
+    return source if is_html(source) else hidden.restore(html.escape(hidden.text))
+
+
+def as_html(source: str) -> str:
+    """Plain text keeps its lines, and its addresses become links."""
+    if is_html(source):
+        return source
+    hidden = _Hidden(source.strip())
+    pieces = [html.escape(piece) for piece in hidden.split_at_urls()]
+    pieces[1::2] = [f'<a href="{url}">{url}</a>' for url in pieces[1::2]]
+    return hidden.restore("".join(pieces).replace("\n", "<br>\n"))
+
+
+def mark_html(source: str) -> str:
+    hidden = _Hidden(source)
+
+    def marked(found: re.Match[str]) -> str:
+        url = (found[2] or found[3] or found[4] or "").replace('"', "&quot;")
+        return f'{found[1]}"{LINK}{url}{LINK_END}"'
+
+    return hidden.restore(_HREF.sub(marked, hidden.text))
+
+
+def mark_text(source: str) -> str:
+    hidden = _Hidden(source)
+    pieces = hidden.split_at_urls()
+    pieces[1::2] = [f"{LINK}{url}{LINK_END}{LABEL_END}" for url in pieces[1::2]]
+    return hidden.restore("".join(pieces))
+
+
+def as_text(source: str) -> str:
+    """The words of some HTML. A link is its marked address, its label, and `LABEL_END`."""
+    hidden = _Hidden(source)
+    reader = _Words(hidden)
+    reader.feed(hidden.text)
+    reader.close()
+    return hidden.restore("".join(reader.words))
+
+
+class _Words(HTMLParser):
+    def __init__(self, hidden: _Hidden) -> None:
+        super().__init__()
+        self.hidden, self.unseen = hidden, False
+        self.words: list[str] = []
+
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        written = self.get_starttag_text() or ""
+        self.unseen |= tag in _UNSEEN
+        if found := _HREF.match(written):
+            url = unescape(found[2] or found[3] or found[4] or "")
+            before, after = map(self.hidden.logic_in, (found[1], written[found.end() :]))
+            self.words.append(f"{before}{LINK}{url}{LINK_END}{after}")
+            return
+        alt = dict(attrs).get("alt") or "" if tag == "img" else ""
+        self.words.append(self.hidden.logic_in(written) or alt)
+        breaks = {"br": "\n", "tr": "\n", "li": "\n- ", "td": " ", "th": " "}
+        self.words.append("\n\n" if tag in _PARAGRAPHS else breaks.get(tag, ""))
+
+    def handle_endtag(self, tag: str) -> None:
+        self.unseen &= tag not in _UNSEEN
+        self.words.append(LABEL_END if tag == "a" else "\n\n" if tag in _PARAGRAPHS else "")
+
+    def handle_data(self, data: str) -> None:
+        self.words.append(self.hidden.logic_in(data) if self.unseen else re.sub(r"\s+", " ", data))
+
+    def handle_comment(self, data: str) -> None:
+        self.words.append(self.hidden.logic_in(data))

@@ -1,0 +1,190 @@
+"""Puts people into the outbox: from a schedule, from their events, or at somebody's word."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import orjson
+import polars as pl
+
+from befit import tables
+from befit.campaigns.audience import Audience
+from befit.campaigns.decision import send_name
+from befit.campaigns.live import Live
+from befit.delivery import channels, times
+from befit.delivery.composing import delivery_of
+from befit.delivery.deciding import FROM_EVENT
+from befit.delivery.reaching import addresses
+from befit.errors import BefitError
+from befit.people.identity import Identities
+from befit.policy import draws
+from befit.policy.credit import goal_events
+from befit.spec import frames
+from befit.spec.delivery import Delivery, Schedule
+from befit.spec.goal import Goal
+from befit.spec.time import DAY, duration, to_datetime
+from befit.store import Database, events, outbox, sends, specs
+from befit.store.sends import Progress, Send
+
+WAVES = [0.05, 0.1, 0.2]  # for a one-off send, unless the spec has its own
+WAVES_ABOVE = 2_000  # people; a smaller list has too little to teach
+
+_AT_ONCE = 5_000  # rows in one transaction, during which SQLite lets nobody else write
+
+
+def _written(delivery: Delivery | None) -> str | None:
+    if delivery is None or delivery.schedule is None:
+        return None
+    return delivery.model_dump_json(include={"schedule", "timezone"})
+
+
+def follow_spec(db: Database, campaign: int, delivery: Delivery | None) -> bool:
+    """Inside `apply`: a new schedule starts now, and never reaches back. Returns if it is new."""
+    before, written = sends.progress(db, campaign), _written(delivery)
+    if written == (before and before.schedule):
+        return False
+    sends.set_progress(db, campaign, Progress(written, db.now() - 1, {}) if written else None)
+    return written is not None
+
+
+def follow_schedule(live: Live) -> None:
+    delivery, progress = delivery_of(live), sends.progress(live.db, live.id)
+    if delivery.schedule is None or progress is None or progress.schedule != _written(delivery):
+        return
+    if live.row.paused and not delivery.schedule.cron:
+        return
+    if delivery.schedule.event:
+        _follow_events(live, delivery.schedule, progress)
+    else:
+        _follow_clock(live, delivery, progress)
+
+
+def _advance(live: Live, before: Progress, after: Progress) -> bool:
+    """Inside a write that holds the campaign's lock. False if somebody else was quicker."""
+    if sends.progress(live.db, live.id) != before:
+        return False
+    sends.set_progress(live.db, live.id, after)
+    return True
+
+
+def _follow_clock(live: Live, delivery: Delivery, progress: Progress) -> None:
+    """Of the occurrences that passed while nothing ran, only the last goes out.
+
+    One that falls in a pause does not.
+    """
+    db, now, last = live.db, live.db.now(), None
+    for at in times.occurrences(delivery, progress.since):
+        if at > now:
+            break
+        last = at
+    if last is not None:
+        state = sends.LISTING if now - last < duration(delivery.expires) else sends.MISSED
+        with db.write(live.lock):
+            if _advance(live, progress, replace(progress, since=last)) and not live.row.paused:
+                sends.ensure(db, live.id, times.occurrence_name(delivery, last), state)
+
+
+def _follow_events(live: Live, schedule: Schedule, progress: Progress) -> None:
+    """Reads each recent day whose events changed, so that a late one is not missed."""
+    db, delivery, event = live.db, delivery_of(live), schedule.event or ""
+    after = duration(schedule.after) if schedule.after else 0
+    again = duration(schedule.again or live.spec.goal.window)
+    since = max(progress.since, db.now() - after - duration(delivery.expires)) + 1
+    editions = {str(d): n for d, n in events.editions(db, [event]).items() if d >= since // DAY}
+    for day in sorted(int(d) for d, edition in editions.items() if progress.seen.get(d) != edition):
+        happened = sends.unanswered(db, live.id, event, day, since, again)
+        happened = goal_events(happened, Goal(event=event, where=schedule.where))
+        happened = Identities(db, happened["person"]).with_owner(happened).sort("at")
+        for rows in happened.unique("owner", keep="first").iter_slices(_AT_ONCE):
+            with db.write(live.lock):
+                if specs.generation(db) != live.generation:  # somebody may have been erased
+                    return
+                name = send_name(f"{event[:200]} {to_datetime(day * DAY):%Y-%m-%d}")
+                send = sends.ensure(db, live.id, name, sends.OPEN)
+                sends.set_state(db, send.id, sends.OPEN)  # cancelling stopped only what was there
+                planned = rows.select(
+                    "at",
+                    person="owner",
+                    wave=0,
+                    planned_at=pl.col("at") + after,
+                    attributes=pl.Series(map(_marked, rows["properties"])),
+                )
+                outbox.plan(db, send.id, planned)
+    if editions != progress.seen:
+        with db.write(live.lock):
+            _advance(live, progress, replace(progress, seen=editions))
+
+
+def _marked(properties: str) -> str:
+    return orjson.dumps(orjson.loads(properties) | {FROM_EVENT: True}).decode()
+
+
+def audience(live: Live) -> Iterator[pl.DataFrame]:
+    """The stored people who can be reached, as `person` alone, some thousands at a time."""
+    delivery = delivery_of(live)
+    for rows in Audience(live.db, live.spec.audience, live.name).slices(size=_AT_ONCE):
+        if delivery.sender:
+            rows = rows.filter(addresses(delivery, rows["person"], rows).is_not_null())
+        yield rows.select("person")
+
+
+def listed(table: tables.TableLike) -> Iterator[pl.DataFrame]:
+    for rows in tables.read_slices(table, tables.Shape()):
+        yield from rows.iter_slices(_AT_ONCE)
+
+
+def launch(live: Live, table: tables.TableLike | None, name: str | None) -> Send:
+    db, delivery = live.db, delivery_of(live)
+    if delivery.channel is None:
+        raise BefitError(f"'{live.name}' has no delivery.channel in its spec to send through.")
+    channels.named(db, delivery.channel)
+    if live.row.paused:
+        raise BefitError(f"'{live.name}' is paused. Resume it first.")
+    name = send_name(name or f"{times.local(delivery, db.now()):%Y-%m-%d}")
+    with db.write(live.lock):
+        earlier = sends.find(db, live.id, name)
+        if earlier and earlier.state != sends.LOADING:
+            raise BefitError(
+                f"'{live.name}' already has a send '{name}'. To send it to everybody once more, "
+                "give the send another name."
+            )
+        send = sends.ensure(db, live.id, name, sends.LISTING if table is None else sends.LOADING)
+        outbox.clear(db, send.id)
+    fill(live, send, table)
+    return send
+
+
+def fill(live: Live, send: Send, table: tables.TableLike | None = None) -> None:
+    """Nothing of a send goes out until its list is whole. Doing this again adds nobody twice."""
+    db, delivery = live.db, delivery_of(live)
+    recurs = table is None and delivery.schedule and delivery.schedule.cron
+    shares = delivery.waves if delivery.waves is not None else [] if recurs else WAVES
+    salt, now = draws.salt(db.seed, "wave", live.name, send.name), db.now()
+    for rows in audience(live) if table is None else listed(table):
+        people = Identities(db, rows["person"]).people
+        wave = np.searchsorted(np.cumsum(shares), draws.uniforms(draws.keys_of(people), salt))
+        planned = pl.DataFrame({"person": people, "wave": wave}).with_columns(
+            at=pl.lit(now, pl.Int64),
+            planned_at=now + pl.col("wave") * duration(delivery.wave_gap),
+            attributes=_as_json(rows.drop("person")),
+        )
+        with db.write(send.lock):
+            if sends.state_of(db, send.id) != send.state:
+                return
+            if table is None and specs.generation(db) != live.generation:  # perhaps an erasure
+                planned = planned.filter(
+                    pl.col("person").is_in(outbox.known_among(db, people).implode())
+                )
+            outbox.plan(db, send.id, planned)
+    with db.write(send.lock):
+        if sends.state_of(db, send.id) == send.state:
+            if delivery.waves is None and not outbox.has_more_than(db, send.id, WAVES_ABOVE):
+                outbox.join_waves(db, send.id)
+            sends.set_state(db, send.id, sends.OPEN)
+
+
+def _as_json(attributes: pl.DataFrame) -> pl.Expr | pl.Series:
+    if not attributes.width:
+        return pl.lit("{}")
+    iso = pl.col(pl.Datetime).dt.to_string("iso:strict")
+    return frames.flat(attributes).with_columns(iso).to_struct().struct.json_encode()

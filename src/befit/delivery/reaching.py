@@ -1,0 +1,95 @@
+"""Who can be reached and at what address, and what the campaign then decides for them."""
+
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+
+from befit.campaigns.decide_many import decide_table
+from befit.campaigns.live import Live, Loader
+from befit.delivery.composing import delivery_of
+from befit.errors import BefitError
+from befit.people.identity import Identities
+from befit.spec.delivery import Delivery, mail_address
+from befit.spec.values import as_text, identifier
+
+NO_ADDRESS, BAD_ADDRESS = "no_address", "bad_address"
+DUPLICATE, LEFT_ALONE = "duplicate", "left_alone"
+
+_NEVER_SENT = "(a send that nobody holds a decision for)"
+
+
+def addresses(delivery: Delivery, people: pl.Series, context: pl.DataFrame) -> pl.Series:
+    """The address attribute. For an e-mail, an id that is an address will do."""
+    found = [pl.Series([None], dtype=pl.String).new_from_index(0, len(people))]
+    if delivery.address in context.columns:
+        found.append(pl.Series(map(as_text, context[delivery.address].to_list()), dtype=pl.String))
+    if delivery.sender:
+        found.append(people.zip_with(people.str.contains("@", literal=True), found[0]))
+    return pl.select(pl.coalesce(found).alias("address")).to_series()
+
+
+def _checked(address: str | None, is_mail: bool) -> str | None:
+    with suppress(BefitError):
+        return address and (mail_address(address.lower()) if is_mail else identifier(address, ""))
+    return None
+
+
+def reachable(live: Live, given: pl.DataFrame, now: int) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Each person's `address`, or a `reason` and its `detail`; and their context."""
+    delivery, who = delivery_of(live), Identities(live.db, given["person"])
+    context = live.context_of_many(who, given.drop("person"), now)
+    written, is_mail = addresses(delivery, who.people, context), delivery.sender is not None
+    usable = pl.Series("address", [_checked(a, is_mail) for a in written.to_list()], pl.String)
+    is_bad = written.is_not_null() & usable.is_null()
+    shown = written.str.head(80).str.replace_all(r"\p{C}", " ")
+    found = usable.to_frame().with_columns(
+        reason=pl.when(is_bad)
+        .then(pl.lit(BAD_ADDRESS))
+        .when(usable.is_null() & is_mail)
+        .then(pl.lit(NO_ADDRESS)),
+        detail=pl.when(is_bad).then("'" + shown + "' is not an address."),
+    )
+    return found, context
+
+
+def decided(live: Live, given: pl.DataFrame, send: str, dry_run: bool = False) -> pl.DataFrame:
+    """`variant` and `decision`, with a `reason` for whoever gets no message."""
+    answers: list[pl.DataFrame] = []
+    decide_table(live.loader, given, answers.append, send=send, dry_run=dry_run)
+    silent = pl.Series(live.variants.ids).filter(live.variants.sends_nothing).implode()
+    return pl.concat(answers).select(
+        "variant",
+        "decision",
+        reason=pl.when(pl.col("variant").is_null())
+        .then("reason")
+        .when(pl.col("variant").is_in(silent))
+        .then(pl.lit(LEFT_ALONE))
+        .when(~pl.col("new"))
+        .then(pl.lit(DUPLICATE)),
+    )
+
+
+def reach(live: Live, slices: Iterable[pl.DataFrame]) -> dict[str, Any]:
+    """What a new send would do now, before caps and pauses. It stores nothing."""
+    reasons, seen = Counter[str | None](), set[int]()
+    loader = Loader(live.db, live.name, live.loader.plugins)
+    for given in slices:
+        live = loader.current()
+        live.row = replace(
+            live.row, paused=0
+        )  # a draft is paused, and its author asks all the same
+        found, _ = reachable(live, given, live.db.now())
+        usable = found["reason"].is_null()
+        reasons.update(found["reason"].drop_nulls())
+        if usable.any():
+            answers = decided(live, given.filter(usable), _NEVER_SENT, dry_run=True)
+            names = found["address"].fill_null(given["person"]).filter(usable)
+            for name, reason in zip(names.hash(), answers["reason"], strict=True):
+                reasons[reason or (DUPLICATE if name in seen else None)] += 1
+                seen.add(name)
+    recipients = reasons.pop(None, 0)
+    return {"recipients": recipients, "left_out": dict(reasons.most_common())}

@@ -1,0 +1,98 @@
+"""A message to look at before anybody gets it."""
+
+import secrets
+from base64 import b64encode
+from collections.abc import Callable, Mapping
+from contextlib import closing
+from dataclasses import asdict
+from typing import Any
+
+from befit.campaigns.live import Live
+from befit.delivery import channels
+from befit.delivery.composing import Composer, delivery_of, template_values
+from befit.delivery.layout import Layout
+from befit.delivery.links import PlainLinks
+from befit.delivery.transports import connect
+from befit.errors import BefitError
+from befit.people.identity import Identity
+from befit.spec.campaign import Alternative
+from befit.spec.delivery import Delivery, mail_address
+from befit.spec.values import attributes, identifier, person_id
+from befit.store import specs
+from befit.store.decisions import to_json
+from befit.store.outbox import SENDING, Message
+
+
+def _position(live: Live, variant: str | None) -> int:
+    """By default the first that sends something."""
+    variants = live.variants
+    return int(variants.sends_nothing.argmin()) if variant is None else variants.position(variant)
+
+
+def _as_json(live: Live, person: str | None, context: Mapping[str, Any] | None) -> str:
+    values: Mapping[str, Any] = attributes(context, "The context")
+    if person is not None:
+        who = Identity.of(live.db, person_id(person))
+        values = live.context_of_one(who, True, values, live.db.now())
+    return to_json(values, "The context")
+
+
+def preview(
+    live: Live, variant: str | None, person: str | None, context: Mapping[str, Any] | None
+) -> dict[str, Any]:
+    """`email` is None if the campaign sends none, or the variant nothing. Images are inline."""
+
+    def inline(digest: str) -> str:
+        media_type, body = specs.asset(live.db, digest) or ("", b"")
+        return f"data:{media_type};base64,{b64encode(body).decode()}"
+
+    position, email = _position(live, variant), None
+    values = template_values(_as_json(live, person, context))
+    if not live.variants.sends_nothing[position]:
+        email = render(delivery_of(live), live.variants.alternatives(position), values, inline)
+    content = live.content.for_one(position, values)
+    return {"variant": live.variants.ids[position], "content": content, "email": email}
+
+
+def render(
+    delivery: Delivery,
+    chosen: Mapping[str, Alternative],
+    context: Mapping[str, Any],
+    asset_url: Callable[[str], str],
+) -> dict[str, Any] | None:
+    """The e-mail of one alternative for each component, which need not be stored yet."""
+    if not delivery.sender:
+        return None
+    mail = Layout(delivery, chosen, asset_url).render(context, PlainLinks())
+    return delivery.model_dump(include={"sender", "reply_to"}) | asdict(mail)
+
+
+def send_test(
+    live: Live, to: str, variant: str | None, person: str | None, context: Mapping[str, Any] | None
+) -> None:
+    """Its links lead where they should, and record nothing: that is what message 0 means."""
+    position, delivery = _position(live, variant), delivery_of(live)
+    if delivery.channel is None:
+        raise BefitError(f"'{live.name}' has no delivery.channel in its spec to send through.")
+    if live.variants.sends_nothing[position]:
+        raise BefitError(f"The variant '{live.variants.ids[position]}' sends nothing.")
+    to = identifier(to, "An address")
+    channel, now = channels.named(live.db, delivery.channel), live.db.now()
+    message = Message(
+        id=0,
+        person=to,
+        planned_at=now,
+        due_at=now,
+        state=SENDING,
+        attempts=0,
+        attributes=_as_json(live, person, context),
+        address=mail_address(to) if delivery.sender else to,
+        decision=f"test-{secrets.token_hex(8)}",
+        variant=live.variants.ids[position],
+        revision=live.row.revision,
+        decided_at=now,
+        reason=None,
+        detail=None,
+    )
+    with closing(connect(channel)) as transport:
+        transport.send(Composer(live.loader, channel.settings.links).letter(message, "test"))

@@ -1,0 +1,129 @@
+"""Who must not be sent anything.
+
+The list holds only keyed hashes of ids and addresses. So erasing a person leaves nothing readable
+of them, and still keeps them from being mailed when somebody imports them again.
+"""
+
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+from hashlib import blake2b
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from befit.people import profiles
+from befit.people.identity import Identities
+from befit.policy import draws
+from befit.spec.values import as_text
+from befit.store import Database, suppressions
+
+EMAIL = "email"
+UNSUBSCRIBED, BOUNCED, COMPLAINED, LISTED = "unsubscribed", "bounced", "complained", "listed"
+
+_BUCKETS = 1 << 24
+_REASONS = {
+    UNSUBSCRIBED: "unsubscribed?",
+    BOUNCED: "(hard)?bounced?",
+    COMPLAINED: "complaint|complained|spam(report|complaint)|markedasspam",
+}
+
+
+@lru_cache(maxsize=1024)
+def reason_for(event: str) -> str | None:
+    """Why an event of this name puts its person on the list, as mail tools spell it."""
+    word = re.sub("^e?mail", "", re.sub("[^a-z]", "", event.lower()))
+    return next((why for why, names in _REASONS.items() if re.fullmatch(names, word)), None)
+
+
+def _plain(texts: pl.Series) -> pl.Series:
+    texts = texts.cast(pl.String).str.strip_chars().replace("", None)
+    return texts.str.to_lowercase().zip_with(texts.str.contains("@", literal=True), texts)
+
+
+class Suppressions:
+    def __init__(self, db: Database) -> None:
+        self.db = db
+        self._key = suppressions.signing_key(db, "suppression")
+        self._salt = draws.salt(self._key.hex())
+
+    def _digest(self, text: str) -> int:
+        hashed = blake2b(text.encode(), key=self._key, digest_size=8).digest()
+        return int.from_bytes(hashed, "big", signed=True)
+
+    def entry(self, text: str) -> tuple[int, int]:
+        """The bucket and the digest of an id or an address."""
+        text = text.lower() if "@" in text else text
+        return int(draws.uniform(draws.key_of(text), self._salt) * _BUCKETS), self._digest(text)
+
+    def _buckets(self, texts: pl.Series) -> pl.Series:
+        return pl.Series((draws.uniforms(draws.keys_of(texts), self._salt) * _BUCKETS).astype("i8"))
+
+    def reason_of_one(self, names: Iterable[Any]) -> str | None:
+        """Whether any of these ids and addresses is listed, and why."""
+        entries = [self.entry(text) for name in names if (text := as_text(name))]
+        listed = suppressions.digests_in(self.db, [bucket for bucket, _ in entries])
+        return next((listed[digest] for _, digest in entries if digest in listed), None)
+
+    def reasons(self, who: Identities, addresses: Iterable[pl.Series]) -> pl.Series:
+        """For each person, why they or one of their ids or addresses are listed, or null."""
+        found = [self._look_up(who.people), *(self._look_up(_plain(a)) for a in addresses)]
+        if who.links.height:
+            links = who.links.unique("device", keep="last", maintain_order=True)
+            links = links.with_columns(reason=self._look_up(links["device"])).drop_nulls("reason")
+            listed = dict(links.select("person", "reason").iter_rows())
+            found.append(who.people.replace_strict(listed, default=None, return_dtype=pl.String))
+        return pl.select(pl.coalesce(found).alias("reason")).to_series()
+
+    def of_rows(self, rows: pl.DataFrame) -> pl.Series:
+        """`reasons` for rows of `person` and perhaps `email`."""
+        who = Identities(self.db, rows["person"])
+        return self.reasons(who, [self._with_addresses(rows)[EMAIL]])
+
+    def _look_up(self, texts: pl.Series) -> pl.Series:
+        """The slow hash is needed only where the quick one is on the list."""
+        texts, found = texts.fill_null(""), pl.Series([None], dtype=pl.String)
+        found, buckets = found.new_from_index(0, len(texts)), self._buckets(texts)
+        listed = suppressions.around(self.db, buckets)
+        rows = np.flatnonzero(buckets.is_in(listed["bucket"].implode()).to_numpy())
+        if not len(rows):
+            return found
+        digests = pl.Series([self._digest(text) for text in texts.gather(rows)], dtype=pl.Int64)
+        return found.scatter(
+            rows, digests.replace_strict(listed["digest"], listed["reason"], default=None)
+        )
+
+    def add_entry(self, bucket: int, digest: int, reason: str) -> None:
+        with self.db.write(suppressions.LOCK):
+            entry = {"bucket": [bucket], "digest": [digest], "reason": [reason]}
+            suppressions.add(self.db, pl.DataFrame(entry))
+
+    def add(self, rows: pl.DataFrame) -> None:
+        """Rows of `person`, `reason` and perhaps `email`.
+
+        A bounce is about the address alone, since its owner may give a better one.
+        """
+        rows = self._with_addresses(rows)
+        whole = rows.filter((pl.col("reason") != BOUNCED) | pl.col(EMAIL).is_null())
+        names = pl.concat(
+            [whole.select("person", "reason"), rows.select(person=EMAIL, reason="reason")]
+        )
+        names = names.drop_nulls("person").unique("person", keep="first")
+        if names.height:
+            digests = pl.Series([self._digest(text) for text in names["person"]], dtype=pl.Int64)
+            entries = names.select("reason", bucket=self._buckets(names["person"]), digest=digests)
+            with self.db.write(suppressions.LOCK):
+                suppressions.add(self.db, entries)
+
+    def remove(self, person: str) -> bool:
+        """With their linked ids and their stored address. Returns whether any was listed."""
+        asked = pl.DataFrame({"person": [person]})
+        names = {*Identities(self.db, asked["person"]).ids, *self._with_addresses(asked)[EMAIL]}
+        with self.db.write(suppressions.LOCK):
+            return sum(suppressions.remove(self.db, *self.entry(n)) for n in names if n) > 0
+
+    def _with_addresses(self, rows: pl.DataFrame) -> pl.DataFrame:
+        stored = profiles.for_many(self.db, Identities(self.db, rows["person"]))
+        known = [_plain(frame[EMAIL]) for frame in (rows, stored) if EMAIL in frame.columns]
+        return rows.with_columns(pl.coalesce(*known, pl.lit(None, pl.String)).alias(EMAIL))

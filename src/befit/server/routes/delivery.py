@@ -1,0 +1,170 @@
+"""Sending, the suppression list, and the links in messages."""
+
+import base64
+from typing import Any
+
+from fastapi import Request, Response
+from fastapi.responses import HTMLResponse, RedirectResponse
+
+from befit.delivery import links
+from befit.server.api import (
+    ADMIN,
+    OPEN,
+    UPLOAD,
+    Body,
+    TheCampaign,
+    TheEngine,
+    TheTable,
+    answer,
+    refusal,
+    routes,
+)
+from befit.store import specs
+
+router = routes(ADMIN, "Delivery", prefix="/v1")
+in_messages = routes(OPEN, "Links in messages", prefix="/m", include_in_schema=False)
+
+_PIXEL = base64.b64decode("R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAIBRAA7")
+_PRIVATE = {
+    "Cache-Control": "no-store",
+    "Referrer-Policy": "no-referrer",
+    "X-Robots-Tag": "noindex",
+}
+_PAGE = (
+    '<!DOCTYPE html><html lang="en"><meta charset="utf-8"><title>Unsubscribe</title>'
+    '<meta name="viewport" content="width=device-width"><main style="max-width:30em;'
+    'margin:20vh auto;padding:1em;font:18px/1.5 system-ui,sans-serif">{}</main></html>'
+)
+_ASK = (
+    "<h1>Unsubscribe?</h1><p>You will get no more messages from us.</p>"
+    '<form method="post"><button name="List-Unsubscribe" value="One-Click" '
+    'style="font:inherit;padding:.4em 1em">Unsubscribe</button></form>'
+)
+_DONE = "<h1>You are unsubscribed</h1><p>You will get no more messages from us.</p>"
+_POLICY = (
+    "default-src 'none'; style-src 'unsafe-inline'; form-action 'self'; frame-ancestors 'none'"
+)
+
+
+class Preview(Body):
+    variant: str | None = None
+    person: str | None = None
+    context: dict[str, Any] | None = None
+
+
+class TestSend(Preview):
+    to: str
+
+
+class Launch(Body):
+    send: str | None = None
+
+
+class Cancel(Body):
+    send: str
+
+
+@router.get("/channels")
+def list_channels(engine: TheEngine) -> Response:
+    """Each channel's name, kind and problem. Hosts and secrets are never shown."""
+    return answer(engine.channels())
+
+
+@router.post("/campaigns/{name}/preview")
+def preview(campaign: TheCampaign, body: Preview) -> Response:
+    """A variant's content and e-mail, with a person's values."""
+    return answer(campaign.preview(body.variant, person=body.person, context=body.context))
+
+
+@router.post("/campaigns/{name}/send-test")
+def send_test(campaign: TheCampaign, body: TestSend) -> Response:
+    """Sends a preview to one address, and logs nothing."""
+    campaign.send_test(body.to, body.variant, person=body.person, context=body.context)
+    return answer({"sent": 1})
+
+
+@router.get("/campaigns/{name}/reach")
+def reach(campaign: TheCampaign) -> Response:
+    """How many people a launch would reach now."""
+    return answer(campaign.reach())
+
+
+@router.post("/campaigns/{name}/launch")
+def launch(campaign: TheCampaign, body: Launch) -> Response:
+    """Sends to the campaign's whole audience."""
+    return answer(campaign.launch(send=body.send))
+
+
+@router.post("/campaigns/{name}/cancel")
+def cancel(campaign: TheCampaign, body: Cancel) -> Response:
+    """Stops what has not gone out of a send."""
+    return answer({"cancelled": campaign.cancel(body.send)})
+
+
+@router.get("/campaigns/{name}/outbox")
+def outbox(campaign: TheCampaign) -> Response:
+    """Counts by state for each send, and what needs attention."""
+    return answer(campaign.outbox())
+
+
+@router.get("/campaigns/{name}/messages")
+def list_messages(
+    campaign: TheCampaign,
+    send: str | None = None,
+    state: str | None = None,
+    limit: int = 100,
+    offset: int = 0,
+) -> Response:
+    """A page of the outbox."""
+    return answer(campaign.messages(send=send, state=state, limit=limit, offset=offset))
+
+
+@router.post("/suppressions", openapi_extra=UPLOAD)
+def suppress(engine: TheEngine, table: TheTable) -> Response:
+    """Stops all messages to each row's `person` and `email`."""
+    return answer({"rows": engine.suppress(table)})
+
+
+@router.delete("/suppressions/{person:path}")
+def unsuppress(engine: TheEngine, person: str) -> Response:
+    """Takes an id or an address off the suppression list."""
+    return answer({"removed": engine.unsuppress(person)})
+
+
+def _follow(engine: TheEngine, request: Request, kind: str, token: str) -> str:
+    agent = request.headers.get("user-agent", "")
+    return engine.follow_link(kind, token, agent, request.method == "HEAD")
+
+
+@in_messages.api_route(f"/{links.CLICK}/{{token}}", methods=["GET", "HEAD"])
+def click(engine: TheEngine, request: Request, token: str) -> Response:
+    return RedirectResponse(_follow(engine, request, links.CLICK, token), 302, _PRIVATE)
+
+
+@in_messages.api_route(f"/{links.OPEN}/{{token}}", methods=["GET", "HEAD"])
+def pixel(engine: TheEngine, request: Request, token: str) -> Response:
+    _follow(engine, request, links.OPEN, token)
+    return Response(_PIXEL, 200, _PRIVATE, "image/gif")
+
+
+@in_messages.api_route(f"/{links.TRAP}/{{token}}", methods=["GET", "HEAD"])
+def hidden_link(engine: TheEngine, request: Request, token: str) -> Response:
+    _follow(engine, request, links.TRAP, token)
+    return Response(status_code=204, headers=_PRIVATE)
+
+
+@in_messages.api_route(f"/{links.UNSUBSCRIBE}/{{token}}", methods=["GET", "HEAD", "POST"])
+def unsubscribe(engine: TheEngine, request: Request, token: str) -> Response:
+    """Only a POST acts, whatever its body, because scanners fetch this address too."""
+    acts = request.method == "POST"
+    engine.unsubscribe(token, dry_run=not acts)
+    headers = _PRIVATE | {"Content-Security-Policy": _POLICY}
+    return HTMLResponse(_PAGE.format(_DONE if acts else _ASK), 200, headers)
+
+
+@in_messages.api_route("/i/{digest}", methods=["GET", "HEAD"])
+def image(engine: TheEngine, digest: str) -> Response:
+    if (found := specs.asset(engine.db, digest)) is None:
+        raise refusal(404, "There is no such image.")
+    headers = {"Cache-Control": "max-age=31536000, immutable", "X-Content-Type-Options": "nosniff"}
+    return Response(found[1], 200, headers, found[0])

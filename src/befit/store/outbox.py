@@ -1,0 +1,165 @@
+"""One row for each person in a send, from being listed to what became of their message.
+
+Whoever changes a row that has a decision holds `LOCK`.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from befit.store.database import Database, Row
+
+LOCK = "outbox"
+
+PLANNED = "planned"  # not decided yet
+WAITING = "waiting"
+SENDING = "sending"  # claimed, so that it is never sent again unless its worker says so
+SENT = "sent"
+UNKNOWN = "unknown"
+FAILED = "failed"
+SKIPPED = "skipped"
+STATES = PLANNED, WAITING, SENDING, SENT, UNKNOWN, FAILED, SKIPPED
+
+
+class Message(NamedTuple):
+    id: int
+    person: str
+    planned_at: int
+    due_at: int
+    state: str
+    attempts: int
+    attributes: str  # JSON: what the templates read
+    address: str | None
+    decision: str
+    variant: str
+    revision: int
+    decided_at: int
+    reason: str | None
+    detail: str | None
+
+
+_MESSAGES = f"SELECT {', '.join(Message._fields)} FROM outbox"
+_DUE = "WHERE send = ? AND state = ? AND due_at <= ? ORDER BY due_at LIMIT ?"
+_PLANNED = dict.fromkeys(("id", "at", "wave", "planned_at", "due_at"), pl.Int64) | {
+    "person": pl.String,
+    "attributes": pl.String,
+}
+
+
+def plan(db: Database, send: int, rows: pl.DataFrame) -> int:
+    """Columns `person`, `at`, `wave`, `planned_at` and `attributes`. Returns how many were new."""
+    same = {"send": send, "state": PLANNED, "attempts": 0}
+    rows = rows.with_columns(due_at="planned_at")
+    return db.insert("outbox", rows, same, on_conflict="DO NOTHING")
+
+
+def known_among(db: Database, ids: pl.Series) -> pl.Series:
+    """The ids of which anything is stored."""
+    tables = "profiles", "traits", "events", "links"
+    sql = " UNION ".join(f"SELECT person FROM {table} WHERE person IN ??" for table in tables)
+    return db.frame({"person": pl.String}, sql, *[db.many(ids)] * len(tables))["person"]
+
+
+def has_more_than(db: Database, send: int, size: int) -> bool:
+    return db.row("SELECT 1 FROM outbox WHERE send = ? LIMIT 1 OFFSET ?", send, size) is not None
+
+
+def join_waves(db: Database, send: int) -> None:
+    db.run("UPDATE outbox SET wave = 0, planned_at = at, due_at = at WHERE send = ?", send)
+
+
+def clear(db: Database, send: int) -> None:
+    db.run("DELETE FROM outbox WHERE send = ? AND state = ?", send, PLANNED)
+
+
+def planned(db: Database, send: int, now: int, limit: int) -> pl.DataFrame:
+    sql = f"SELECT {', '.join(_PLANNED)} FROM outbox {_DUE}"
+    return db.frame(_PLANNED, sql, send, PLANNED, now, limit)
+
+
+def latest_wave(db: Database, send: int, now: int, limit: int) -> int | None:
+    """Among the rows that `planned` would give."""
+    sql = f"SELECT max(wave) FROM (SELECT wave FROM outbox {_DUE}) next"
+    wave: int | None = db.value(sql, send, PLANNED, now, limit)
+    return wave
+
+
+def rewrite(db: Database, send: int, rows: pl.DataFrame) -> None:
+    """Rows of `planned`, read in this transaction, with their new columns."""
+    kept = ("id", "person", "at", "wave", "planned_at")
+    changes = ", ".join(f"{name} = excluded.{name}" for name in rows.columns if name not in kept)
+    db.insert(
+        "outbox", rows, {"send": send, "attempts": 0}, on_conflict=f"(id) DO UPDATE SET {changes}"
+    )
+
+
+def addresses_among(db: Database, send: int, addresses: pl.Series) -> list[str]:
+    sql = "SELECT address FROM outbox WHERE send = ? AND address IS NOT NULL AND address IN ??"
+    return [address for (address,) in db.rows(sql, send, db.many(addresses))]
+
+
+def due(db: Database, send: int, state: str, by: int, limit: int = 2**31) -> list[Message]:
+    return list(map(Message._make, db.rows(f"{_MESSAGES} {_DUE}", send, state, by, limit)))
+
+
+def message(db: Database, id: int, decision: str) -> tuple[Message, str, str] | None:
+    """With its campaign and send. An id alone could be that of an erased message, used again."""
+    row = db.row(
+        f"SELECT o.{', o.'.join(Message._fields)}, c.name, s.name FROM outbox o JOIN sends s ON "
+        "s.id = o.send JOIN campaigns c ON c.id = s.campaign WHERE o.id = ? AND o.decision = ?",
+        *(id, decision),
+    )
+    return (Message._make(row[:-2]), row[-2], row[-1]) if row else None
+
+
+def change(db: Database, messages: Sequence[Message], **columns: Any) -> set[int]:
+    """Returns the ids of those that are still there: the others' people were erased."""
+    if not messages:
+        return set()
+    changes = ", ".join(f"{name} = ?" for name in columns)
+    rows = db.rows(
+        f"UPDATE outbox SET {changes} WHERE id IN ?? AND (decision || '') IN ?? RETURNING id",
+        *columns.values(),
+        db.many([m.id for m in messages]),
+        db.many([m.decision for m in messages]),
+    )
+    return {id for (id,) in rows}
+
+
+def skip_planned(db: Database, send: int, reason: str, limit: int) -> int:
+    sql = f"UPDATE outbox SET state = ?, reason = ? WHERE id IN (SELECT id FROM outbox {_DUE})"
+    return int(db.run(sql, SKIPPED, reason, send, PLANNED, 2**62, limit).rowcount)
+
+
+def of_people(db: Database, ids: pl.Series, since: int) -> pl.DataFrame:
+    """What these people were sent since then, and what is on its way to them."""
+    return db.frame(
+        {"person": pl.String, "at": pl.Int64, "state": pl.String, "campaign": pl.String},
+        "SELECT o.person, o.due_at, o.state, c.name FROM outbox o CROSS JOIN sends s CROSS JOIN "
+        "campaigns c WHERE o.person IN ?? AND s.id = o.send AND c.id = s.campaign "
+        "AND o.due_at > ? AND o.state NOT IN (?, ?)",
+        *(db.many(ids), since, FAILED, SKIPPED),
+    )
+
+
+def counts(db: Database, campaign: int) -> list[Row]:
+    """(send, state, reason, messages). Sent and planned ones are counted in the index alone."""
+    ours = "FROM outbox WHERE send IN (SELECT id FROM sends WHERE campaign = ?) AND state IN"
+    return db.rows(
+        f"SELECT send, state, NULL, count(*) {ours} (?, ?, ?) GROUP BY send, state UNION ALL "
+        f"SELECT send, state, reason, count(*) {ours} (?, ?, ?, ?) GROUP BY send, state, reason",
+        *(campaign, PLANNED, SENDING, SENT, campaign, WAITING, UNKNOWN, FAILED, SKIPPED),
+    )
+
+
+def page(
+    db: Database, sends: Sequence[int], states: Sequence[str], limit: int, offset: int
+) -> list[tuple[int, Message]]:
+    """With the id of each one's send, newest send first."""
+    rows = db.rows(
+        f"SELECT send, {', '.join(Message._fields)} FROM outbox WHERE send IN ?? AND state IN ?? "
+        "ORDER BY send DESC, state DESC, due_at DESC, id DESC LIMIT ? OFFSET ?",
+        *(db.many(sends), db.many(states), limit, offset),
+    )
+    return [(row[0], Message._make(row[1:])) for row in rows]

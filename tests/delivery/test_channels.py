@@ -1,0 +1,136 @@
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+import standardwebhooks
+from mailing import by_smtp, mailed, readers
+from serving import serving
+
+from befit import BefitError
+from befit.delivery import channels
+
+
+@pytest.fixture
+def hook(lite):
+    """A receiver behind the channel `mail`. It answers with its `replies`, and then with 204."""
+
+    class Receiver(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = self.rfile.read(int(self.headers["content-length"]))
+            server.got.append(
+                (self.headers["webhook-id"], verifier.verify(body, dict(self.headers)))
+            )
+            status, headers = server.replies.pop(0) if server.replies else (204, {})
+            if status:
+                self.send_response(status)
+                for pair in headers.items():
+                    self.send_header(*pair)
+                self.end_headers()
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Receiver) as server:
+        server.got, server.replies = [], []
+        server.settings = {"kind": "webhook", "url": f"http://127.0.0.1:{server.server_port}/in"}
+        verifier = standardwebhooks.Webhook(lite.set_channel("mail", server.settings)["secret"])
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        yield server
+        server.shutdown()
+
+
+def text_message(lite):
+    spec = {"components": {"sms": {"a": "Hi {{ person_name }}"}}}
+    sms = mailed(lite, spec=spec, sender=None, body=None, address="phone")
+    sms.launch(readers(1).with_columns(phone=491700000, person_name="person"))
+    return sms
+
+
+def test_a_webhook_is_signed_and_retried_under_the_same_id(lite, clock, hook):
+    text_message(lite)
+    hook.replies = [(500, {}), (429, {"Retry-After": "7200"})]
+    for minutes, tries in (0, 1), (2, 2), (100, 2), (21, 3), (600, 3):
+        clock.advance(minutes=minutes)
+        lite.deliver()
+        assert len(hook.got) == tries
+    [id], data = {id for id, _ in hook.got}, hook.got[-1][1]["data"]
+    assert (data["decision"], data["address"], data["content"]) == (
+        id,
+        "491700000",
+        {"sms": "Hi u0"},
+    )
+
+
+@pytest.mark.parametrize(
+    ("status", "state"), [(400, "failed"), (None, "unknown"), (410, "waiting")]
+)
+def test_some_answers_end_the_tries(lite, clock, hook, status, state):
+    sms, hook.replies = text_message(lite), [(status, {})]
+    for _ in range(2):
+        lite.deliver()
+        clock.advance(hours=20)
+    assert (len(hook.got), sms.messages()[0]["state"]) == (1, state)
+    assert "secret" not in lite.set_channel("mail", hook.settings)
+    assert lite.deliver().sent == (status == 410)
+
+
+def test_a_redirect_is_not_followed(lite, hook):
+    hook.replies = [(307, {"Location": "/elsewhere"})]
+    with pytest.raises(BefitError, match="needs `links`"):
+        mailed(lite).send_test("me@example.com")
+    lite.set_channel("mail", hook.settings | {"links": "https://befit.shop.example"})
+    with pytest.raises(BefitError, match="307"):
+        mailed(lite).send_test("me@example.com")
+    [(_, sent)] = hook.got
+    assert sent["data"]["email"]["subject"] == "Hi"
+
+
+def test_secrets_are_never_shown_and_never_follow_a_new_host(engine):
+    login = {"host": "smtp.example", "security": "tls", "user": "shop"}
+    by_smtp(engine, 465, **login, password="s3cret")
+    by_smtp(engine, 465, **login, rate=5)
+    assert channels.named(engine.db, "mail").row.secret == "s3cret"
+    for change in {"host": "other.example"}, {"security": "starttls"}, {"user": "me"}:
+        with pytest.raises(BefitError, match="Give both"):
+            by_smtp(engine, 465, **login | change)
+    with serving(engine) as api:
+        shown = api.get("/v1/channels").text
+    assert json.loads(shown)[0]["rate"] == 5
+    assert "s3cret" not in shown
+    assert "smtp.example" not in shown
+
+
+@pytest.mark.parametrize(
+    ("settings", "error"),
+    [
+        ({"kind": "folder", "folder": "out"}, "on the server"),
+        ({"kind": "smtp", "host": "smtp.example"}, "needs `links`"),
+        ({"kind": "smtp", "host": "a.example", "links": "http://b.example"}, "https://"),
+        ({"kind": "smtp", "host": "a.example", "links": "https://b", "security": "none"}, "TLS"),
+        ({"kind": "webhook", "url": "http://hooks.example/x"}, "https://"),
+        ({"kind": "webhook", "url": "https://hooks.example", "secret": "abc"}, "whsec_"),
+        ({"kind": "fax"}, "one of"),
+    ],
+)
+def test_an_unsafe_channel_is_refused(lite, settings, error):
+    with pytest.raises(BefitError, match=error):
+        lite.set_channel("mail", settings, trusted=False)
+    assert lite.channels() == []
+
+
+def test_a_send_is_steered_over_http(lite, lite_folder):
+    lite.import_profiles(readers(3))
+    mailed(lite)
+    with serving(lite) as api:
+        news = "/v1/campaigns/news"
+        api.post("/v1/suppressions", json=[{"person": "u0"}, {"person": "u1"}])
+        assert api.delete("/v1/suppressions/u1").json() == {"removed": True}
+        assert (
+            api.post(f"{news}/preview", json={"variant": "b"}).json()["email"]["subject"] == "News"
+        )
+        assert api.get(f"{news}/reach").json()["recipients"] == 2
+        assert api.post(f"{news}/launch", json={"send": "x"}).json()["planned"] == 3
+        assert api.post(f"{news}/cancel", json={"send": "x"}).json() == {"cancelled": 3}
+        assert len(api.get(f"{news}/messages?state=skipped&limit=2").json()) == 2
+        assert api.get(f"{news}/messages?state=lost").status_code == 422

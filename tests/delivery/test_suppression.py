@@ -1,0 +1,100 @@
+from pathlib import Path
+
+import polars as pl
+import pytest
+from mailing import events_of, mailed, readers
+
+from helpers import campaign, outcomes
+
+
+@pytest.mark.parametrize("event", ["unsubscribe", "Email Unsubscribed", "bounce", "spamreport"])
+def test_an_event_stops_mail_but_not_a_coupon(lite, event):
+    news = campaign(lite)
+    coupon = campaign(lite, name="coupon", components={"coupon": {"ten": "10%"}})
+    assert news.live.gates == []
+    assert news.decide("u1").variant
+    lite.track("u1", event)
+    lite.track_batch(pl.DataFrame({"person": ["u2"], "event": [event]}))
+    assert news.decide("u1").reason == "suppressed"
+    assert (news.decide_batch(readers(3))["reason"] == "suppressed").to_list() == [
+        False,
+        True,
+        True,
+    ]
+    assert coupon.decide("u1").variant == "ten"
+
+
+def test_the_list_matches_ids_addresses_and_linked_ids(engine):
+    news = campaign(engine)
+    engine.suppress(pl.DataFrame({"person": ["u0", " U1@Example.com", "old-id"]}))
+    engine.link("old-id", "u2")
+    people = readers(4).with_columns(pl.col("email").str.to_uppercase())
+    one_by_one = [news.decide(id, {"email": email}).variant is None for id, email in people.rows()]
+    assert one_by_one == news.decide_batch(people)["variant"].is_null().to_list()
+    assert one_by_one == [True, True, True, False]
+    assert engine.unsuppress("u2")
+    assert not engine.unsuppress("u3")
+    assert news.decide("u2").variant
+
+
+def test_a_bounce_is_about_the_address_and_is_not_learnt_from(lite, clock):
+    news = campaign(lite)
+    lite.import_profiles(readers(3))
+    news.decide_batch(readers(3))
+    bounces = {"person": ["u0", "u1"], "event": "bounce", "Type": ["hard", "Soft"]}
+    lite.track_batch(pl.DataFrame(bounces).with_columns(at=clock.advance(minutes=1)))
+    assert outcomes(news)["counted"].to_list() == [False, False, True]
+    assert lite.suppressed().rows() == [("u0", "bounced")]
+    lite.set_profile("u0", {"email": "better@example.com"})
+    assert news.decide("u0").variant
+
+
+def test_erasure_leaves_no_byte_and_the_person_stays_suppressed(lite, lite_folder):
+    zed = pl.DataFrame(
+        {"person": ["zed-17"], "email": ["zebulon@example.com"], "first_name": "Zebulon"}
+    )
+    lite.import_profiles(zed)
+    news = mailed(lite)
+    news.launch()
+    lite.deliver()
+    lite.track("zed-17", "unsubscribe")
+    assert lite.export_person("zed-17")["outbox"][0]["state"] == "sent"
+    lite.forget("zed-17")
+    stored = b"".join(file.read_bytes() for file in Path(lite.db.where).parent.glob("lite.db*"))
+    assert b"zed-17" not in stored
+    assert b"ebulon" not in stored
+    lite.import_profiles(zed.with_columns(person=pl.lit("new-id")))
+    news.launch(send="again")
+    assert lite.deliver().sent == 0
+
+
+def test_befit_decide_checks_the_list_for_any_campaign(cli):
+    Path("spec.toml").write_text('[campaigns.c]\ngoal.event = "buy"\ncomponents.coupon.ten = "10%"')
+    Path("people.csv").write_text("Id,Email\nu1,ann@example.com\nu2,bob@example.com\n")
+    Path("stop.csv").write_text("Address\nAnn@Example.com\n")
+    cli("apply", "spec.toml")
+    cli("suppress", "stop.csv", "--person", "Address")
+    _, out, err = cli("decide", "c", "people.csv", "--person", "Id")
+    assert [line[:2] for line in out.splitlines()[1:]] == ["u2"]
+    assert "suppressed 1" in err
+
+
+@pytest.mark.parametrize(
+    ("event", "flag", "machine", "human"),
+    [
+        ("open", "sg_machine_open", True, False),
+        ("opened", "client-info.bot", "apple", ""),
+        ("clicked", "client-info", {"bot": "generic"}, {"bot": ""}),
+        ("click", "click.isBotEvent", "Likely", "Unlikely"),
+        ("open", "User Agent", "Mozilla/5.0", "Mozilla/5.0 (iPhone)"),
+    ],
+)
+def test_flagged_events_are_kept_apart(lite, clock, event, flag, machine, human):
+    rows = pl.DataFrame(
+        {"person": ["m", "h"], "event": event, "at": clock.now, flag: [machine, human]}
+    )
+    lite.track_batch(rows)
+    lite.track("m", event, {flag: machine})
+    lite.track("h", event, {flag: human})
+    assert events_of(lite, "m") == [f"machine_{event.removesuffix('ed')}"] * 2
+    assert events_of(lite, "h") == [event] * 2
