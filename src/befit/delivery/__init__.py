@@ -1,1 +1,41 @@
-"""Sends a campaign's messages, and brings what people do with them back into the log."""
+"""Sends a campaign's messages, and brings what people do with them back into the log.
+
+`planning` puts people into the outbox, `deciding` gives them a variant when they are due,
+`claiming` takes a last look, and `lines` sends. `courier` drives them.
+"""
+
+from importlib import import_module
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from befit.delivery import (
+        channels,
+        checking,
+        courier,
+        fates,
+        planning,
+        reaching,
+        status,
+        trying,
+        visits,
+    )
+
+__all__ = [
+    "channels",
+    "checking",
+    "courier",
+    "fates",
+    "planning",
+    "reaching",
+    "status",
+    "trying",
+    "visits",
+]
+
+
+def __getattr__(name: str) -> ModuleType:
+    """Imported when first used, so that opening a database costs nothing for sending."""
+    if name not in __all__:
+        raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
+    return import_module(f"{__name__}.{name}")

@@ -2,43 +2,44 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from befit import tables
+from befit import delivery, tables
 from befit.campaigns import suppressed
 from befit.campaigns.audience import Audience
 from befit.campaigns.training import Training
-from befit.delivery import channels, checking, fates, planning, reaching, status, trying, visits
-from befit.delivery.courier import Courier, Delivered
 from befit.engine.base import CampaignBase, EngineBase
 from befit.engine.extension import Extension, Job
 from befit.people.suppression import LISTED, Suppressions
 from befit.spec.time import SECOND
 from befit.spec.values import person_id
 
+if TYPE_CHECKING:
+    from befit.delivery.courier import Delivered
+
 _JOB_SECONDS = 10  # a server that is told to stop waits for its jobs
 
 
-def _deliver(engine: EngineBase, seconds: float) -> Delivered:
+def _deliver(engine: EngineBase, seconds: float) -> "Delivered":
     def train(campaign: str) -> Training:
         return engine.train_campaign(campaign, if_new=True)
 
-    return Courier(engine.db, engine.loader, train).run(seconds)
+    return delivery.courier.Courier(engine.db, engine.loader, train).run(seconds)
 
 
 def _before_training(engine: EngineBase) -> Iterable[Training]:
-    fates.tidy(engine.db)
-    visits.judge_ripe(engine.db)
+    delivery.fates.tidy(engine.db)
+    delivery.visits.judge_ripe(engine.db)
     return ()
 
 
 EXTENSION = Extension(
     plugins=[suppressed.for_messages],
-    checks=[checking.check],
+    checks=[lambda db, spec: delivery.checking.check(db, spec)],
     trainers=[_before_training],
-    report_sections=[status.report_sections],
+    report_sections=[lambda live: delivery.status.report_sections(live)],
     jobs=[Job("deliver", 3 * SECOND, lambda engine: _deliver(engine, _JOB_SECONDS))],
 )
 
@@ -51,34 +52,34 @@ class EngineDelivery(EngineBase):
 
         The result has a webhook's `secret` only if befit made it just now.
         """
-        return channels.set_up(self.db, name, settings, trusted)
+        return delivery.channels.set_up(self.db, name, settings, trusted)
 
     def channels(self) -> list[dict[str, Any]]:
         """Without hosts, passwords, secrets or folders."""
-        return [channel.to_dict() for channel in channels.every(self.db)]
+        return [channel.to_dict() for channel in delivery.channels.every(self.db)]
 
     def remove_channel(self, name: str) -> None:
-        channels.remove(self.db, name)
+        delivery.channels.remove(self.db, name)
 
-    def deliver(self) -> Delivered:
+    def deliver(self) -> "Delivered":
         """Sends whatever is due now, as the server does every few seconds."""
         return _deliver(self, math.inf)
 
     def suppress(self, people: tables.TableLike) -> int:
         """Stops all messages to a table's `person` and `email`. Returns the number of rows."""
         size, listing = 0, Suppressions(self.db)
-        for rows in planning.listed(people):
+        for rows in delivery.planning.listed(people):
             listing.add(rows.with_columns(reason=pl.lit(LISTED)))
             size += rows.height
         return size
 
     def follow_link(self, kind: str, token: str, user_agent: str, is_head: bool = False) -> str:
         """For the server: notes a request for a message's link, and returns where it leads."""
-        return visits.visit(self.db, kind, token, user_agent, is_head)
+        return delivery.visits.visit(self.db, kind, token, user_agent, is_head)
 
     def unsubscribe(self, token: str, *, dry_run: bool = False) -> None:
         """For the server: acts on a message's unsubscribe link, or only checks it."""
-        visits.unsubscribe(self.db, token, dry_run)
+        delivery.visits.unsubscribe(self.db, token, dry_run)
 
     def unsuppress(self, person: str) -> bool:
         """Takes an id or an address off the list, and returns whether it was on it."""
@@ -88,7 +89,7 @@ class EngineDelivery(EngineBase):
         """`person` and `reason` for those of a table, or of all stored people, who are listed."""
         listing = Suppressions(self.db)
         found = [pl.DataFrame(schema={"person": pl.String, "reason": pl.String})]
-        for rows in Audience(self.db, None) if people is None else planning.listed(people):
+        for rows in Audience(self.db, None) if people is None else delivery.planning.listed(people):
             found.append(rows.select("person", listing.of_rows(rows)).drop_nulls())
         return pl.concat(found)
 
@@ -102,7 +103,7 @@ class CampaignDelivery(CampaignBase):
         context: Mapping[str, Any] | None = None,
     ) -> dict[str, Any]:
         """A variant's `content` and `email`, with a person's values and any others."""
-        return trying.preview(self.live, variant, person, context)
+        return delivery.trying.preview(self.live, variant, person, context)
 
     def send_test(
         self,
@@ -113,13 +114,14 @@ class CampaignDelivery(CampaignBase):
         context: Mapping[str, Any] | None = None,
     ) -> None:
         """Sends a preview through the channel to one address, at once. Nothing is logged."""
-        trying.send_test(self.live, to, variant, person, context)
+        delivery.trying.send_test(self.live, to, variant, person, context)
 
     def reach(self, table: tables.TableLike | None = None) -> dict[str, Any]:
         """The `recipients` of a `launch` now, and who would be `left_out`. It stores nothing."""
         live = self.live
-        return reaching.reach(
-            live, planning.audience(live) if table is None else planning.listed(table)
+        return delivery.reaching.reach(
+            live,
+            delivery.planning.audience(live) if table is None else delivery.planning.listed(table),
         )
 
     def launch(
@@ -129,16 +131,16 @@ class CampaignDelivery(CampaignBase):
 
         `send` is by default today's date, so launching twice by mistake is refused.
         """
-        name = planning.launch(self.live, table, send).name
+        name = delivery.planning.launch(self.live, table, send).name
         return next(one for one in self.outbox()["sends"] if one["send"] == name)
 
     def cancel(self, send: str) -> int:
         """Stops what has not gone out of a send, and returns how many messages that is."""
-        return fates.cancel(self.loader.db, status.send_named(self.live, send))
+        return delivery.fates.cancel(self.loader.db, delivery.status.send_named(self.live, send))
 
     def outbox(self) -> dict[str, Any]:
         """Counts by state, in all and for each of `sends`, with `problems` and the `next` time."""
-        return status.summary(self.live)
+        return delivery.status.summary(self.live)
 
     def messages(
         self,
@@ -149,4 +151,4 @@ class CampaignDelivery(CampaignBase):
         offset: int = 0,
     ) -> list[dict[str, Any]]:
         """A page of the outbox, newest send first."""
-        return status.messages(self.live, send, state, limit, offset)
+        return delivery.status.messages(self.live, send, state, limit, offset)
