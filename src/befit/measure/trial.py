@@ -178,6 +178,14 @@ class Trial:
         weight = (self.people @ h).sum()
         return float(total.sum() / weight) if weight else None
 
+    def worth_by_day(self) -> dict[int, float]:
+        """How much a day's decision says about differences: little, if most variants were rare."""
+        ran = np.isfinite(self.m)
+        worth = ran.sum(axis=1) / np.where(ran, self.m, 0).sum(axis=1).clip(min=1)
+        size = pl.col("size")
+        days = self.periods.with_columns(worth=worth).group_by("day")
+        return dict(days.agg((pl.col("worth") * size).sum() / size.sum()).iter_rows())
+
     @property
     def even(self) -> bool:
         """Whether every decision was drawn from an even split, or nearly."""

@@ -1,6 +1,7 @@
 """The sums of a whole log. Each chunk's are cached, so a report reads only what has changed."""
 
 from collections.abc import Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 
 import numpy as np
 import polars as pl
@@ -14,6 +15,7 @@ from befit.spec.goal import Goal
 from befit.store import log, reports
 from befit.store.log import Chunk
 
+_THREADS = 2
 _SAMPLED_PEOPLE = 500
 _SAMPLED_CELLS = 100_000  # people x variants
 _POLICIES_A_DAY = 12  # the others borrow from the one before
@@ -44,21 +46,34 @@ def outcomes(ledger: Ledger, chunk: Chunk) -> pl.DataFrame:
 
 
 def _sums_by_chunk(ledger: Ledger) -> dict[Chunk, Sums]:
-    kind = f"sums {_key(ledger.goal)}"
-    cached, fresh, parts = log.cached(ledger.db, ledger.live.id, kind), {}, {}
-    for chunk in ledger.chunks:
-        closed = ledger.is_closed(chunk)
-        stamp = f"{ledger.key(chunk)} {closed}"
-        closing = not closed and chunk.first_at + ledger.goal.horizon <= ledger.now
-        if not closing and cached.get(chunk.id, [None])[0] == stamp:
-            parts[chunk] = Sums.from_bytes(cached[chunk.id][1])
-            continue
-        rows = outcomes(ledger, chunk).drop_nulls("person")
-        parts[chunk] = Sums.of_decisions(rows, keys_of(rows["person"])) if rows.height else Sums()
-        if not closing:
-            fresh[chunk.id] = stamp, parts[chunk].to_bytes()
-    log.cache(ledger.db, kind, fresh)
-    return parts
+    kind, stamps = f"sums {_key(ledger.goal)}", {c: _stamp(ledger, c) for c in ledger.chunks}
+    cached = log.cached(ledger.db, ledger.live.id, kind)
+    stale = [c for c, stamp in stamps.items() if not stamp or cached.get(c.id, [""])[0] != stamp]
+    fresh = dict(zip(stale, _summed(ledger, stale), strict=True))
+    lasting = {c.id: (stamp, sums.to_bytes()) for c, sums in fresh.items() if (stamp := stamps[c])}
+    log.cache(ledger.db, kind, lasting)
+    return {c: fresh.get(c) or Sums.from_bytes(cached[c.id][1]) for c in ledger.chunks}
+
+
+def _stamp(ledger: Ledger, chunk: Chunk) -> str | None:
+    """None while the chunk's windows are closing, since its sums then change with the clock."""
+    closed = ledger.is_closed(chunk)
+    closing = not closed and chunk.first_at + ledger.goal.horizon <= ledger.now
+    return None if closing else f"{ledger.key(chunk)} {closed}"
+
+
+def _summed(ledger: Ledger, chunks: Sequence[Chunk]) -> list[Sums]:
+    """This thread reads, on its own connection, while others add up."""
+    jobs: list[Future[Sums]] = []
+    with ThreadPoolExecutor(_THREADS) as pool:
+        for chunk in chunks:
+            jobs.append(pool.submit(_sums_of, outcomes(ledger, chunk).drop_nulls("person")))
+            wait(jobs[-2 * _THREADS - 1 : -2 * _THREADS])
+    return [job.result() for job in jobs]
+
+
+def _sums_of(rows: pl.DataFrame) -> Sums:
+    return Sums.of_decisions(rows, keys_of(rows["person"])) if rows.height else Sums()
 
 
 def _spreads(ledger: Ledger, parts: Mapping[Chunk, Sums]) -> list[Sums]:

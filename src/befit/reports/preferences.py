@@ -87,12 +87,12 @@ def _baseline(results: Results) -> str | None:
 
 
 def _cached(ledger: Ledger, results: Results, baseline: str | None) -> dict[str, list[Finding]]:
-    chunks, live = sampled_chunks(ledger), results.live
+    chunks, live = sampled_chunks(ledger, results.trial.worth_by_day()), results.live
     if not chunks or not results.trial.periods.height or not results.conversions:
         return {"preferences": [], "gains": []}
     leaders = [ranking and ranking.leader for ranking in results.alternatives.values()]
     asked = results.contest.number, live.policy.features.typed_on, leaders, baseline
-    stamp, home = digest(*asked, *map(ledger.key, chunks)), chunks[0].id
+    stamp, home = digest(*asked, *map(ledger.key, chunks)), ledger.chunks[0].id
     kept = log.cached(ledger.db, live.id, "preferences").get(home)
     if kept is None or kept[0] != stamp:
         sample = Sample.of(ledger, results.trial, chunks)

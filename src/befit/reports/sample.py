@@ -1,6 +1,9 @@
 """A bounded sample of closed decisions with their people's attributes."""
 
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import accumulate
 
 import numpy as np
 import polars as pl
@@ -10,21 +13,30 @@ from befit.campaigns.lessons import Lessons
 from befit.learn.features import Features
 from befit.measure.scores import located
 from befit.measure.trial import Trial
-from befit.policy.draws import keys_of
+from befit.policy.draws import keys_of, salt, uniform
 from befit.reports.gathering import outcomes
 from befit.spec.columns import FrameColumns
 from befit.store.log import Chunk
 
 _MOST_DECISIONS = 200_000
 _MOST_CHUNKS = 120
+_SALT = salt("sample")
 
 
-def sampled_chunks(ledger: Ledger) -> list[Chunk]:
-    """All the closed ones, or some that are spread evenly over them."""
-    closed = [chunk for chunk in ledger.chunks if ledger.is_closed(chunk)]
-    share = min(1, _MOST_DECISIONS / max(1, sum(chunk.size for chunk in closed)))
-    count = min(_MOST_CHUNKS, int(np.ceil(share * len(closed))))
-    return [closed[i] for i in np.linspace(0, len(closed) - 1, count).round().astype(int)]
+def sampled_chunks(ledger: Ledger, worth: Mapping[int, float] | None = None) -> list[Chunk]:
+    """All the closed ones or a random few, oldest first. `worth` makes some days likelier.
+
+    A chunk's draw is fixed, so the sample changes little as the log grows.
+    """
+
+    def wait(chunk: Chunk) -> float:
+        rate = 1.0 if worth is None else worth.get(chunk.day, 0.0)
+        return -math.log1p(-uniform(chunk.id, _SALT)) / rate if rate else math.inf
+
+    drawn = sorted(filter(ledger.is_closed, ledger.chunks), key=wait)[:_MOST_CHUNKS]
+    before = accumulate((chunk.size for chunk in drawn), initial=0)
+    kept = {chunk for chunk, size in zip(drawn, before, strict=False) if size < _MOST_DECISIONS}
+    return [chunk for chunk in ledger.chunks if chunk in kept]
 
 
 @dataclass(frozen=True)
