@@ -9,6 +9,7 @@ import befit
 
 DAYS = 14
 GRID = {"trips": [2, 4], "spend": [20, 40, 70], "reward": [5, 12], "valid": f"{DAYS}d"}
+WEIGHTS = {"added": 2, "completed": 15, "sales": 0.5}  # less the reward
 COHORT_RULE = "g-2x20-5", "g-2x40-5", "g-4x70-12"  # for the thirds by earlier spend
 
 
@@ -60,7 +61,7 @@ def play(where, size, rounds, seed, policy, budget_each=14):
             app=members.app, cohort_offer=pl.Series(COHORT_RULE).gather(third)
         )
         spec = {
-            "goal": {"window": f"{DAYS}d", "weights": {"added": 3, "completed": 8, "sales": 1}},
+            "goal": {"window": f"{DAYS}d", "weights": WEIGHTS},
             "holdout": 0.15,
             "control": {"share": 0.15, "column": "cohort_offer"},
             "offers": {"budget": budget_each * size, "grace": "1h"},
