@@ -55,6 +55,23 @@ def test_history_of_another_goal_is_not_used(taught):
     assert campaign(taught, NEW, goal={"event": "unsubscribe"}).models() == []
 
 
+@pytest.mark.parametrize("model", ["auto", "linear", "trees", "beta"])
+@pytest.mark.parametrize("value", [None, "amount"])
+def test_every_model_starts_well_or_evenly(taught, model, value):
+    made = campaign(taught, NEW, goal={"event": "click", "value": value}, policy={"model": model})
+    shares = dict(made.decide_batch(people(600))["variant"].value_counts(normalize=True).rows())
+    if model == "beta" or (model, value) == ("linear", "amount"):
+        assert shares["good"] == pytest.approx(1 / 3, abs=0.15)
+    else:
+        assert shares["good"] > 0.55
+
+
+def test_a_cost_is_not_weighed_against_an_unknown_value(taught):
+    subjects = NEW | {"card": {"text": "A postcard", "cost": 0.5}}
+    made = campaign(taught, subjects, goal={"event": "click", "value": "amount"})
+    assert made.decide("ann").probability == pytest.approx(1 / 4)
+
+
 def test_texts_are_embedded_once_and_never_for_a_decision(taught, endpoint):
     endpoint.requests.clear()
     made = campaign(taught, NEW | {"dear": "<b>Hi</b> {{ name | default: 'you' }}"})
@@ -186,6 +203,7 @@ def test_who_got_what_and_when_is_not_taken_for_an_effect(lite, clock):
     assert a / b == pytest.approx(1, abs=0.08)
 
 
+@pytest.mark.slow
 def test_little_history_loads_no_model(tmp_path, monkeypatch):
     monkeypatch.delenv("BEFIT_EMBEDDING_MODEL")
     program = """

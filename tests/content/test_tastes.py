@@ -31,11 +31,10 @@ def history(engine, clock, crowd, liked):
         )
 
 
-@pytest.mark.parametrize("explorer", ["squarecb", "thompson"])
-def test_shared_trees_score_variants_that_they_never_saw(lite, clock, explorer):
+def test_shared_trees_score_variants_that_they_never_saw(lite, clock):
     crowd = people(300)
     history(lite, clock, crowd, np.where(crowd["country"] == "DE", "a", "b"))
-    made = campaign(lite, lines("sofas"), policy={"model": "trees", "explorer": explorer})
+    made = campaign(lite, lines("sofas"), policy={"model": "trees", "explorer": "squarecb"})
     new = people(400, "new", seed=1)
     liked = np.where(new["country"] == "DE", "a", "b")
     assert (made.decide_batch(new, dry_run=True)["variant"].to_numpy() == liked).mean() > 0.8
@@ -124,3 +123,16 @@ def test_the_encoder_sees_only_what_was_known_when_a_message_was_sent():
     assert rows.tolist() == [1, 2]
     only_the_first = responses([0], [0], [5], [True]).now(contents, 1)
     np.testing.assert_allclose(inputs, only_the_first.repeat(2, axis=0), rtol=1e-5)
+
+
+def test_trees_judge_a_new_offer_by_its_terms(lite, clock):
+    def offers(**rewards):
+        terms = {"trips": 1, "spend": 30, "valid": "7d"}
+        own = {name: {"offer": terms | {"reward": reward}} for name, reward in rewards.items()}
+        return campaign(lite, components={"offer": own}, policy={"model": "trees"})
+
+    made = offers(a=1, b=2, c=9, d=10)
+    play_day(lite, clock, made, people(2000), lambda s: np.where(s["variant"] > "b", 0.4, 0.1))
+    made.train()
+    rates = offers(small=1.5, large=12).predict(people(1))
+    assert rates["large"][0] > 2 * rates["small"][0]

@@ -85,6 +85,10 @@ def _after_apply(engine: EngineBase, spec: Spec) -> Iterator[str]:
 def _advise(live: Live, lessons: Lessons, features: Features) -> Advice | None:
     if not content.has_models(live.db):
         return None
+    # A cost cannot be weighed before anything is known of what a conversion is worth.
+    earned = (lessons.ledger.earned(chunk)["value"].any() for chunk in lessons.ledger.chunks)
+    if live.spec.goal.valued and live.variants.cost.any() and not any(earned):
+        return None
     from befit.content import learning
 
     return learning.advise(live, features)

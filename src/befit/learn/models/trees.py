@@ -10,6 +10,7 @@ import numpy as np
 import xgboost
 from scipy.special import expit, logit
 
+from befit.learn import offer_features
 from befit.learn.history import Lesson, sample
 from befit.learn.model import Arrays, Fit, Scorer, Task, padded
 from befit.learn.uncertainty import Uncertain, evidence
@@ -98,9 +99,17 @@ class _Start:
         return expit(odds) * self._weights["worth"] if self._valued else odds
 
 
-def _rows(dense: np.ndarray, parts: np.ndarray, known: int) -> np.ndarray:
-    sent = (parts[:, :, None] == np.arange(known)).any(axis=1)
-    return np.hstack([dense, sent], dtype=np.float32)
+def _rows(
+    task: Task, weights: Arrays, codes: np.ndarray, dense: np.ndarray, parts: np.ndarray
+) -> np.ndarray:
+    """The person, which alternatives they got, and the terms of any offer among those."""
+    columns = [dense, (parts[:, :, None] == np.arange(len(weights["tried"]))).any(axis=1)]
+    if weights["offers"]:
+        offers = {number: each.offer for number, each in task.variants.live.items()}
+        terms = np.fmax.reduce(offer_features.terms(offers, len(task.variants.roster))[parts], 1)
+        spend = terms[:, [offer_features.SPEND]]
+        columns += [terms, offer_features.stretch(task.features, codes, spend)]
+    return np.hstack(columns, dtype=np.float32)
 
 
 def fit(task: Task, lessons: Sequence[Lesson], memory: Arrays) -> Fit:
@@ -109,6 +118,7 @@ def fit(task: Task, lessons: Sequence[Lesson], memory: Arrays) -> Fit:
     rate, advised = float(expit(usual)), bool(weights)
     weights |= {"level": np.array(usual), "worth": np.array(1.0), "scale": np.array(1.0)}
     weights |= {"tried": np.zeros(len(task.variants.roster)), "noise": np.sqrt(rate * (1 - rate))}
+    weights["offers"] = np.array(any(each.offer for each in task.variants.live.values()))
     if lessons and len(examples := sample(lessons, MAX_EXAMPLES, task.seed)):
         dense, weight = task.features.dense(examples.codes), examples.weight + 1e-6
         rate = (examples.converted.sum() + 0.5) / (weight.sum() + 1)
@@ -120,7 +130,7 @@ def fit(task: Task, lessons: Sequence[Lesson], memory: Arrays) -> Fit:
             "scale": np.array(scale),
         }
         data = xgboost.DMatrix(
-            _rows(dense, examples.parts, len(task.variants.roster)),
+            _rows(task, weights, examples.codes, dense, examples.parts),
             examples.value / scale,
             weight=weight,
             base_margin=_Start(task, weights)(examples.codes, dense, examples.parts),
@@ -134,15 +144,17 @@ def fit(task: Task, lessons: Sequence[Lesson], memory: Arrays) -> Fit:
 
 
 def scorer(task: Task, weights: Arrays) -> Scorer:
-    start, own = _Start(task, weights), _predictor(weights["trees"]) if "trees" in weights else None
-    variants, known = task.variants.parts, len(weights["tried"])
+    start, variants = _Start(task, weights), task.variants.parts
+    own = _predictor(weights["trees"])[0] if "trees" in weights else None
 
     def predict(people: np.ndarray) -> np.ndarray:
         codes, dense = (
             x.repeat(len(variants), axis=0) for x in (people, task.features.dense(people))
         )
         parts = np.tile(variants, (len(people), 1))
-        total = start(codes, dense, parts) + (own[0](_rows(dense, parts, known)) if own else 0)
+        total = start(codes, dense, parts)
+        if own:
+            total += own(_rows(task, weights, codes, dense, parts))
         outcomes = total * weights["scale"] if task.valued else expit(total)
         return outcomes.reshape(len(people), len(variants))
 
