@@ -31,6 +31,8 @@ def verdict(results: Results, notices: Sequence[Notice]) -> tuple[str, str]:
     if better := next((name for name, lift in lifts.items() if lift.high < 0), None):
         return "losing", f"No. It earns less than {better}."
     if worse := next((name for name, lift in lifts.items() if lift.low > 0), None):
+        if worse != (first := next(iter(lifts))):
+            return "earning", f"It earns more than {worse}, but not yet clearly more than {first}."
         return "earning", f"Yes. It earns more than {worse}."
     if results.winner:
         return "winner", f"Yes. It has found a winner, '{results.winner}'."

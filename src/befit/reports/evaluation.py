@@ -116,8 +116,9 @@ def _document(results: Results, settings: PolicySpec, sums: OffPolicy) -> Docume
     if not gain.known:
         lead = f"The log cannot tell. {gain.reason}"
     else:
-        how = "more" if gain.low > 0 else "less" if gain.high < 0 else "no clearly different amount"
-        lead = f"It would have earned {how}: {scale.difference(gain)} against what was sent."
+        how = "more" if gain.value > 0 else "less"
+        found = f"It would have earned {how}" if gain.clear else "No clear difference"
+        lead = f"{found}: {scale.difference(gain)} against what was sent."
     rows = [
         [
             name,
