@@ -64,8 +64,8 @@ def gain(rates):
     return f"gain {ratio - 1:.3f} ± {error:.3f} on {len(rates)} tests"
 
 
-def regrets(past, later, retrain):
-    """The clicks that each test loses. With `retrain`, befit also learns from those it has run."""
+def regrets(past, later):
+    """The clicks that each test loses. They run one after another, in one database."""
     scratch, lost = Scratch(), []
     if past is not None:
         learn(scratch, past)
@@ -83,8 +83,6 @@ def regrets(past, later, retrain):
             if wave < WAVES - 1:
                 made.train()
         lost.append(regret)
-        if retrain and n % 10 == 9:
-            scratch.engine.train()
     return np.array(lost)
 
 
@@ -97,15 +95,10 @@ def replay(tests, size):
     text = pl.col("headline")
     shuffled = past.with_columns(text.gather(np.random.default_rng(0).permutation(past.height)))
     backwards = past.sort("week", "test", "rate").with_columns(text.reverse().over("test"))
-    without = regrets(None, later, False)
+    without = regrets(None, later)
     print(f"no history: {without.mean():.1f} clicks lost in each of {len(later)} tests")
-    for name, history, retrain in (
-        ("true history", past, False),
-        ("shuffled", shuffled, False),
-        ("reversed", backwards, False),
-        ("reversed, training after every ten tests", backwards, True),
-    ):
-        lost = regrets(history, later, retrain)
+    for name, history in ("true history", past), ("shuffled", shuffled), ("reversed", backwards):
+        lost = regrets(history, later)
         ratio = lost.sum() / without.sum()
         error = np.std(lost - ratio * without) / without.mean() / np.sqrt(len(later))
         print(f"{name}: {ratio:.3f} ± {error:.3f} of that", flush=True)

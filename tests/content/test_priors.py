@@ -156,6 +156,17 @@ def test_history_that_foretells_nothing_is_withdrawn(taught, results):
     assert "have not foretold" in str(made.report().to_dict()["sections"])
 
 
+def test_wrong_history_loses_its_say_without_any_training_of_content(taught, clock):
+    for n in range(6):
+        made = campaign(taught, NEW, name=f"t{n}")
+        crowd = people(1500, f"t{n}")
+        play_day(
+            taught, clock, made, crowd, lambda s: np.where(s["variant"] == "good", 0.1, 0.3), n
+        )
+    assert taught.campaign("t0").models()
+    assert campaign(taught, NEW).models() == []
+
+
 def test_shuffled_history_gives_next_to_no_prior(lite, results):
     lite.import_results(results.with_columns(pl.col("subject").shuffle(1)), event="click")
     lite.train()

@@ -10,9 +10,9 @@ from itertools import pairwise
 
 import numpy as np
 from scipy import linalg, sparse
-from scipy.special import logit, softmax
+from scipy.special import logit
 
-from befit.content import space, wording
+from befit.content import outcomes, space, wording
 from befit.content.contests import Contest, Entry
 from befit.content.pieces import Piece
 from befit.learn.glm.publishing import within
@@ -22,15 +22,10 @@ AXES = 128
 
 # Prior variances, in log-odds.
 _MEANING, _WORDS, _FORM = 0.04, 0.02, 0.001
-_UNREAD = 0.03  # what no reading of an entry could tell
 _LEVEL = 10.0
 _NEARNESS = 0.8
 _ACROSS_COMPONENTS = 0.5  # the correlation between one text's effects as a subject and as a button
 
-# How far outcomes follow forecasts: what that may be, its prior, and its chance of changing.
-_SLOPES = np.array([-1.0, 0.0, 0.5, 1.0, 1.5, 2.0])
-_SLOPE_SHARES = np.array([0.04, 0.3, 0.2, 0.3, 0.1, 0.06])
-_CHANGE = 0.01
 _ROWS_AT_ONCE = 500
 
 
@@ -104,70 +99,34 @@ def read(model: Arrays, entries: Sequence[Entry], blocks: Arrays) -> Reading:
 
 
 def scores(model: Arrays, reading: Reading) -> np.ndarray:
-    """Log-odds, of which only differences mean anything, before `trust`."""
+    """Log-odds, of which only differences mean anything, before any trust in them."""
     return reading.likeness(Reading.from_arrays(model)) @ model["weights"].astype(float)
 
 
 def fit(contests: Sequence[Contest], blocks: Arrays) -> Arrays:
-    """Also gives each entry's `forecast` from earlier contests alone, how far to `trust` such
+    """Also gives each entry's `forecast` from earlier contests alone, the `belief` in such
     forecasts, and the `variance` that they leave."""
-    entries, *counts = zip(*(tally for c in contests for tally in c.tallies), strict=True)
-    sent, converted = np.array(counts)
-    sizes = [len(contest.tallies) for contest in contests]
-    contest, ends = np.repeat(np.arange(len(sizes)), sizes), np.cumsum([0, *sizes])
-    # Half a conversion is added at the contest's own rate, and noise is judged near that rate:
-    # else the rare, or the lucky, entry would look better than it is.
-    rate = ((np.bincount(contest, converted) + 0.5) / (np.bincount(contest, sent) + 1))[contest]
-    added = 0.5 / np.minimum(rate, 1 - rate)
-    own = (converted + added * rate) / (sent + added)
-    noise = 1 / (sent * (own + rate) / 2 * (1 - (own + rate) / 2))
-    weight = 1 / (noise + _UNREAD)
-
-    def centred(values: np.ndarray) -> np.ndarray:
-        means = np.bincount(contest, weight * values) / np.bincount(contest, weight)
-        return values - means[contest]
-
-    model = {"rarity": wording.rarity(wording.grams(_texts(entries)))}
+    seen = outcomes.Outcomes(contests)
+    model = {"rarity": wording.rarity(wording.grams(_texts(seen.entries)))}
     for name, block in blocks.items():
         model[f"space.{name}"] = space.fit({name: block}, AXES)[name]
-    reading, outcome = read(model, entries, blocks), centred(logit(own))
+    reading = read(model, seen.entries, blocks)
     covariance = reading.likeness(reading)
-    spans = [slice(start, end) for start, end in pairwise(ends)]
+    spans = [slice(start, end) for start, end in pairwise(np.cumsum([0, *seen.sizes]))]
     for span in spans:
-        covariance[span, span] += _LEVEL + np.diag(1 / weight[span])
+        covariance[span, span] += _LEVEL + np.diag(1 / seen.weight[span])
     # Row by row, a Cholesky factor conditions on all earlier rows: the forecasts come for free.
     factor = linalg.cholesky(covariance.T, overwrite_a=True, check_finite=False).T
-    surprise = linalg.solve_triangular(factor, outcome.astype(np.float32), lower=True)
-    forecast = centred(outcome - np.concatenate([factor[s, s] @ surprise[s] for s in spans]))
-    trust = _trust(contest, forecast, outcome, noise)
-    spare = 1 - weight / np.bincount(contest, weight)[contest]
-    excess = (outcome - trust * forecast) ** 2 - spare * noise
-    # As if four precise entries had shown the usual spread.
-    doubt = 4 / (2 * _UNREAD) ** 2
-    variance = (weight**2 @ excess + doubt * 0.04) / (weight**2 @ spare + doubt)
-    return (
-        model
-        | reading.to_arrays()
-        | {
-            "weights": linalg.solve_triangular(factor.T, surprise),
-            "forecast": forecast,
-            "trust": np.array(trust),
-            "variance": np.array(max(variance, 0.02)),
-            "level": np.median(logit(rate)),
-        }
-    )
-
-
-def _trust(
-    contest: np.ndarray, forecast: np.ndarray, outcome: np.ndarray, noise: np.ndarray
-) -> float:
-    """The expected slope of outcomes on forecasts today, by a filter that allows it to change.
-
-    So history that never predicted, or has stopped predicting, is not used.
-    """
-    weight = 1 / (noise + max(np.mean(outcome**2 - noise), _UNREAD))
-    agreement, strength = (np.bincount(contest, weight * forecast * x) for x in (outcome, forecast))
-    belief = _SLOPE_SHARES
-    for evidence in np.outer(agreement, _SLOPES) - np.outer(strength, _SLOPES**2 / 2):
-        belief = softmax(np.log((1 - _CHANGE) * belief + _CHANGE * _SLOPE_SHARES) + evidence)
-    return max(float(belief @ _SLOPES), 0.0)
+    surprise = linalg.solve_triangular(factor, seen.effect.astype(np.float32), lower=True)
+    unforeseen = np.concatenate([factor[span, span] @ surprise[span] for span in spans])
+    forecast = seen.centred(seen.effect - unforeseen)
+    evidence = seen.evidence(forecast, seen.variance_around(np.zeros(1)))
+    belief = outcomes.updated(outcomes.AT_FIRST, evidence)
+    learnt: Arrays = {
+        "weights": linalg.solve_triangular(factor.T, surprise),
+        "forecast": forecast,
+        "belief": belief,
+        "variance": np.array(seen.variance_around(outcomes.trust(belief) * forecast)),
+        "level": np.median(logit(seen.rate)),
+    }
+    return model | reading.to_arrays() | learnt

@@ -62,12 +62,13 @@ def entry_of(component: str, pieces: tuple[Piece, ...]) -> Entry:
 
 def contests(db: Database, event: str, campaigns: list[Live]) -> list[Contest]:
     """Oldest first."""
-    logged = [
-        found for live in campaigns if live.spec.goal.event == event for found in _logged(live)
-    ]
-    logged.sort(key=lambda found: found[0])
-    everything = [*_imported(db, event), *(contest for _, contest in logged)]
-    return [contest for contest in everything if contest.teaches]
+    imported = [contest for contest in _imported(db, event) if contest.teaches]
+    return imported + logged([live for live in campaigns if live.spec.goal.event == event])
+
+
+def logged(campaigns: list[Live]) -> list[Contest]:
+    found = [each for live in campaigns for each in _logged(live) if each[1].teaches]
+    return [contest for _, contest in sorted(found, key=lambda each: each[0])]
 
 
 def _imported(db: Database, event: str) -> Iterator[Contest]:

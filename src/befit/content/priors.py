@@ -1,6 +1,7 @@
 """Trains the model of appeal for each goal event, and gives each alternative its prior from it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import reduce
 
 import numpy as np
 
@@ -8,12 +9,12 @@ from befit.campaigns.ledger import digest
 from befit.campaigns.live import Live
 from befit.campaigns.plugins import Revision
 from befit.campaigns.training import Training
-from befit.content import appeal, embedding, shelf
-from befit.content.contests import Contest, Entry, contests, entry_of
+from befit.content import appeal, embedding, outcomes, shelf
+from befit.content.contests import Contest, Entry, contests, entry_of, logged
 from befit.content.pieces import Kind, pieces_of
 from befit.learn.glm.publishing import within
 from befit.learn.model import Arrays
-from befit.store import Database
+from befit.store import Database, content
 
 APPEAL = "appeal"
 ADVISED = "auto", "linear", "trees"  # the models that take advice
@@ -21,6 +22,9 @@ MIN_CONTESTS = 5
 MAX_PIECES = 8000  # the latest; time grows with their cube, and memory with their square
 MIN_TRUST = 0.1
 DISTRUSTED = "Earlier results have not foretold later ones, so they say little about new content."
+
+_REVIEW = "review"
+_MAX_REVIEWED = 50  # the latest campaigns
 
 
 def train(db: Database, event: str, campaigns: list[Live]) -> Training | None:
@@ -40,7 +44,9 @@ def train(db: Database, event: str, campaigns: list[Live]) -> Training | None:
         return None
     model = appeal.fit(found, blocks)
     keys = ["" if c.imported else _key(c.campaign, t.entry) for c in found for t in c.tallies]
-    model |= {"keys": np.array(keys, "S"), "contests": np.array(len(found))}
+    teachers = sorted({contest.campaign for contest in found if not contest.imported})
+    model |= {"keys": np.array(keys, "S"), "teachers": np.array(teachers, str)}
+    model |= {"contests": np.array(len(found)), "stamp": np.array(stamp)}
     version = shelf.publish(db, APPEAL, event, stamp, model)
     summary = f"{len(entries):,} alternatives in {len(found):,} comparisons"
     sent = sum(tally.sent for contest in found for tally in contest.tallies)
@@ -73,14 +79,49 @@ def read(db: Database, model: Arrays, entries: Sequence[Entry]) -> appeal.Readin
     return appeal.read(model, entries, blocks)
 
 
+def review(db: Database, event: str, load: Callable[[str], Live]) -> None:
+    """Holds the model's forecasts against the campaigns that have run since it was trained.
+
+    This is cheap, and so bad history loses its say even if only campaigns are ever trained.
+    """
+    model = shelf.load(db, APPEAL, event)
+    if model is None:
+        return
+    before, known, teachers = _reviewed(db, event, model), {}, set(model["teachers"].tolist())
+    # A campaign's model has a new version whenever its log has taught it something.
+    ran = [each for each in content.campaigns_that_ran(db) if each[0] not in teachers]
+    for name, version in ran[-_MAX_REVIEWED:]:
+        if (key := digest(name, version)) in before:
+            known[key] = before[key]
+            continue
+        live, known[key] = load(name), np.zeros((0, len(model["belief"])))
+        if live.spec.goal.event == event and (found := logged([live])):
+            seen = outcomes.Outcomes(found)
+            forecast = appeal.scores(model, read(db, model, seen.entries))
+            known[key] = seen.evidence(forecast, float(model["variance"]))
+    if list(known) != list(before):
+        shelf.publish(db, _REVIEW, event, str(model["stamp"]), known)
+
+
+def _reviewed(db: Database, event: str, model: Arrays) -> Arrays:
+    current = shelf.is_current(db, _REVIEW, event, str(model["stamp"]))
+    return (shelf.load(db, _REVIEW, event) if current else None) or {}
+
+
+def trust(db: Database, event: str, model: Arrays) -> float:
+    belief = reduce(outcomes.updated, _reviewed(db, event, model).values(), model["belief"])
+    return outcomes.trust(belief)
+
+
 def prior(db: Database, campaign: str, revision: Revision) -> Arrays:
     """`prior_mean` and `prior_variance` for each roster alternative, or nothing.
 
     An alternative whose own results the model has seen gets the forecast from before those, so
     that they do not count twice.
     """
-    model, variants = shelf.load(db, APPEAL, revision.spec.goal.event), revision.variants
-    if model is None or model["trust"] < MIN_TRUST:
+    event, variants = revision.spec.goal.event, revision.variants
+    model = shelf.load(db, APPEAL, event)
+    if model is None or (trusted := trust(db, event, model)) < MIN_TRUST:
         return {}
     entries = {n: entry_of(variants.roster[n][0], pieces_of(a)) for n, a in variants.live.items()}
     entries = {number: entry for number, entry in entries.items() if entry}
@@ -95,7 +136,7 @@ def prior(db: Database, campaign: str, revision: Revision) -> Arrays:
         if len(seen := np.flatnonzero(model["keys"] == _key(campaign, entry).encode())):
             mean[number] = model["forecast"][seen[0]]
     return {
-        "prior_mean": model["trust"] * mean,
+        "prior_mean": trusted * mean,
         "prior_variance": np.where(np.isnan(mean), np.nan, model["variance"]),
         "prior_level": model["level"],
     }

@@ -11,7 +11,6 @@ import numpy as np
 from befit.content import appeal, embedding, priors, shelf
 from befit.content.pieces import Piece, plain
 from befit.errors import BefitError
-from befit.learn.model import Arrays
 from befit.present import Block, Document, Notice, Section, Table, Text
 from befit.present.numbers import chance
 from befit.spec.values import event_name
@@ -96,7 +95,8 @@ def rank(db: Database, lines: Sequence[str], event: str | None, component: str |
     origin = np.concatenate(
         [np.arange(len(texts)), np.repeat(np.arange(len(texts)), [*map(len, shorter)])]
     )
-    scores = model["trust"] * appeal.scores(model, replace(reading, form=reading.form[origin]))
+    trust = priors.trust(db, event, model)
+    scores = trust * appeal.scores(model, replace(reading, form=reading.form[origin]))
     effects = scores[: len(texts)] - scores[: len(texts)].mean()
     added = np.expm1(scores[origin] - scores)
     doubt = np.sqrt(model["variance"])
@@ -113,7 +113,7 @@ def rank(db: Database, lines: Sequence[str], event: str | None, component: str |
         )
         for i in np.argsort(-effects, kind="stable").tolist()
     ]
-    return Ranking(event, ranked, int(model["contests"]), _warnings(db, model, failure))
+    return Ranking(event, ranked, int(model["contests"]), _warnings(db, trust, failure))
 
 
 def _checked(lines: Sequence[str]) -> list[str]:
@@ -140,8 +140,8 @@ def _event(db: Database, event: str | None) -> str:
     return chosen[0]
 
 
-def _warnings(db: Database, model: Arrays, failure: str | None) -> list[str]:
-    warnings = [priors.DISTRUSTED] if model["trust"] < priors.MIN_TRUST else []
+def _warnings(db: Database, trust: float, failure: str | None) -> list[str]:
+    warnings = [priors.DISTRUSTED] if trust < priors.MIN_TRUST else []
     if failure := failure or content.failures(db).get("text"):
         warnings.append(f"Texts are judged by their words alone, not their meaning. {failure}")
     return warnings

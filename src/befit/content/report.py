@@ -42,5 +42,6 @@ def sections(live: Live) -> Iterator[Section | Notice]:
         blocks.append(
             Table("", ["Component", "Alternative", "Against the average"], rows[:_SHOWN], 2)
         )
-    data = {"comparisons": model["contests"], "trust": model["trust"], "read": how, "priors": lifts}
+    trust = priors.trust(live.db, live.spec.goal.event, model)
+    data = {"comparisons": model["contests"], "trust": trust, "read": how, "priors": lifts}
     yield Section("What earlier campaigns taught", blocks, {"content": data}, folded=True)

@@ -67,12 +67,14 @@ def _after_apply(engine: EngineBase, spec: Spec) -> Iterator[str]:
     for_trees = {c.goal.event for c in spec.campaigns.values() if c.policy.model == "trees"}
     if not content.has_models(db) and not (for_trees and len(specs.campaigns(db)) > 1):
         return
-    from befit.content import learning, shared_trees
+    from befit.content import learning, priors, shared_trees
 
     for event in sorted(for_trees - set(content.model_names(db, shared_trees.TREES))):
         shared_trees.train(db, event, _campaigns(engine))
     applied = [engine.loader(name).current() for name in spec.campaigns]
     learning.embed(db, applied)
+    for event in sorted({live.spec.goal.event for live in applied}):
+        priors.review(db, event, lambda name: engine.loader(name).current())
     for live in filter(learning.is_advised, applied):
         if sum(chunk.size for chunk in log.chunks(db, live.id)) > _QUICK_DECISIONS:
             yield f"{live.name}: new alternatives get their content prior at its next training."

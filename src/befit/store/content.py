@@ -33,6 +33,12 @@ def result_events(db: Database) -> list[str]:
     return [event for (event,) in db.rows("SELECT DISTINCT event FROM results ORDER BY event")]
 
 
+def campaigns_that_ran(db: Database) -> list[Row]:
+    """(name, model version) of those with decisions, oldest first."""
+    ran = "EXISTS (SELECT 1 FROM occasions o WHERE o.campaign = c.id)"
+    return db.rows(f"SELECT name, model FROM campaigns c WHERE {ran} ORDER BY id")
+
+
 def vectors(db: Database, model: str, digests: Sequence[str]) -> dict[str, bytes]:
     sql = "SELECT digest, vector FROM embeddings WHERE model = ? AND digest IN ??"
     return dict(db.rows(sql, model, db.many(digests)))
