@@ -162,8 +162,8 @@ def _groups(results: Results) -> Iterator[Notice]:
     if held and lift and lift.low > 0 and not held["conversions"]:
         yield Notice(
             "silent_holdout",
-            f"Nobody in the holdout has a '{results.goal.event}'. If it is only recorded through "
-            "the message's links, the lift over the holdout is not real: track it for everybody.",
+            f"The holdout has no '{results.goal.event}' events. If they are recorded only through "
+            "the message's links, the lift over the holdout is not real: track them for all.",
         )
 
 
@@ -216,5 +216,5 @@ def _data(results: Results) -> Iterator[Notice]:
             "large_outcome",
             f"One outcome of {amount(largest)} outweighs all the others, and keeps the ranges "
             "wide. If it is a mistake, exclude it with the goal's `where`; otherwise also compare "
-            f"the variants on how many people have a '{results.goal.event}'.",
+            f"the variants on the yes/no metric '{results.goal.event}'.",
         )

@@ -115,7 +115,7 @@ class Results:
         if over == GROUPS[HOLDOUT] and self._needs_the_message():
             return Estimate.unknown(
                 NEEDS_ANOTHER_METRIC,
-                f"The holdout got no message, so it cannot have a '{self.goal.event}', and "
+                f"The holdout got no message, so it has no '{self.goal.event}' events, and "
                 "counting every one as lift would mislead. Measure something that people can do "
                 "without the message, such as a purchase: add it to the campaign's metrics.",
             )
