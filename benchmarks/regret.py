@@ -2,6 +2,7 @@
 
 python regret.py                      befit on every world, beside the recorded peers
 python regret.py --worlds drift --seeds 100 101
+python regret.py --worlds clutter     one of other_worlds.py, which have no recorded peers
 python regret.py --peers --record     play the peers again and rewrite peers.csv
 """
 
@@ -14,12 +15,13 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from other_worlds import OTHERS
 from play import play
 from worlds import LABELLED, WORLDS, have
 
 RECORD = Path(__file__).with_name("peers.csv")
 SEEDS = list(range(8))
-EVERY = WORLDS | LABELLED
+EVERY = WORLDS | LABELLED | OTHERS
 
 
 def run(players: dict, worlds: list[str], seeds: list[int]) -> pl.DataFrame:
@@ -47,7 +49,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("--worlds", nargs="+", choices=EVERY, default=list(EVERY))
+    parser.add_argument("--worlds", nargs="+", choices=EVERY, default=[*WORLDS, *LABELLED])
     parser.add_argument("--seeds", nargs="+", type=int, default=SEEDS)
     parser.add_argument("--peers", action="store_true", help="play the peers instead of befit")
     parser.add_argument("--record", action="store_true", help="with --peers: rewrite peers.csv")

@@ -9,7 +9,7 @@ from befit.spec.policy import PolicySpec
 from befit.spec.time import DAY, duration
 
 _START = 0.1
-_HALVING_DECISIONS = 500
+_HALVING_DECISIONS = 100
 
 
 class Floor:

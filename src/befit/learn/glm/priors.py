@@ -10,7 +10,7 @@ LEVEL = 0.02
 BASELINE = 0.1
 MAIN = 0.04
 CONVICTION = 2.0
-NEWCOMER = 0.5  # an alternative added since training: wide, so that it gets tried
+NEWCOMER = 0.08  # an alternative added since training, on top of how much the others differ
 
 # Any other is zero, or has one of these standard deviations.
 SCALES = np.array([0.05, 0.1, 0.2, 0.35, 0.6, 1.2, 2.5, 5.0])
@@ -22,7 +22,7 @@ SPARSITY_CONVICTION = 2.0
 _EXPECTED = {Shape.WHOLE: 1.2, Shape.CURVE: 0.2, Shape.SPLIT: 0.4}
 CROSSES = 0.4
 COMBINATIONS = 0.7
-WORTH_DOUBT = 0.3  # each is that much less likely in the size of an order
+WORTH_DOUBT = 0.15  # each is that much less likely in the size of an order
 DRIFT = 0.2
 CHANGE_A_DAY = 0.01
 TASTE_CHANGE = 0.5  # as a share of that

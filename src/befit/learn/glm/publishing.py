@@ -26,7 +26,7 @@ def fit(task: Task, lessons: Sequence[Lesson], memory: Arrays, selective: bool) 
     direct = task.valued and not selective
     drawn, kept = sample(task, lessons, within("sample", memory), by_outcome=not direct)
     main = outcomes.values(drawn) if direct else outcomes.conversions(drawn)
-    draws = min(-(-2 * len(task.variants.live) // LANES) * LANES, _MAX_DRAWS)
+    draws = min(-(-3 * len(task.variants.live) // LANES) * LANES, _MAX_DRAWS)
     fitters = {"main": Fitter(task, main, Recipe(selective), draws)}
     if task.valued and selective:
         recipe = Recipe(selective, priors.WORTH_DOUBT)
@@ -55,7 +55,7 @@ def _published(fitter: Fitter, fitted: Fitted) -> Arrays:
     first: dict[Term, int] = {}
     # Each slot's columns come together, so that scoring can skip those of other components.
     for term in sorted(fitted.coefficients, key=lambda term: -term.slot):
-        mean = fitted.coefficients[term]
+        mean, deviations = fitted.coefficients[term], fitted.deviations[term]
         if term.past or fitted.inclusion.get(term, 1) < _NEGLIGIBLE:
             continue
         members, columns = fitter.layout.slots[term.slot].members, np.array([CONSTANT])
@@ -65,11 +65,12 @@ def _published(fitter: Fitter, fitted: Fitted) -> Arrays:
                 spelt.append(words.columns(term))
             columns = first[term.person] + np.arange(len(mean) // len(members))
         elif term.slot == SHARED:
-            mean = mean + outcome.centre + _level(fitted)
+            mean = mean + outcome.centre + _lately(fitted.coefficients)
+            deviations = deviations + _lately(fitted.deviations)
         elif term.slot in fitter.layout.slots.mains:
             mean = mean + advice.mean[members.max(axis=1, initial=ANY)]
         applies = members.repeat(len(columns), axis=0), np.tile(columns, len(members))
-        rows.append((*applies, mean, fitted.deviations[term]))
+        rows.append((*applies, mean, deviations))
     members, column, mean, deviations = (np.concatenate(each) for each in zip(*rows, strict=True))
     return Columns.join(spelt)._asdict() | {
         "members": members,
@@ -90,6 +91,6 @@ def _advised(fitter: Fitter) -> tuple[np.ndarray, ...]:
     return members[group], column, weights[group, column], np.zeros((len(group), fitter.draws))
 
 
-def _level(fitted: Fitted) -> float:
-    """That of the last week of periods, which evens out the weekdays."""
-    return float(fitted.coefficients.get(Term(Shape.LEVEL, SHARED), np.zeros(1))[-7:].mean())
+def _lately(by_term: dict[Term, np.ndarray]) -> np.ndarray:
+    """The level of the last week of periods, which evens out the weekdays."""
+    return by_term.get(Term(Shape.LEVEL, SHARED), np.zeros(1))[-7:].mean(axis=0)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
+from befit.learn.features import Features
 from befit.learn.glm import priors
 from befit.learn.glm.outcomes import Link
 from befit.learn.glm.publishing import CONSTANT, within
@@ -30,9 +31,10 @@ class Effects:
         values = np.column_stack([weights["mean"], weights["deviations"]])
         constant, owner = column == CONSTANT, members.max(axis=1)
         self.base = matches(members[constant], parts).astype(np.float32) @ values[constant]
+        variety = np.mean(values[constant & (owner != ANY), 0] ** 2)
         for new in np.setdiff1d(parts, members).tolist():
             half = np.random.default_rng([task.seed, new]).standard_normal(values.shape[1] // 2)
-            doubt = np.outer(half, [1, -1]).ravel() * priors.NEWCOMER**0.5
+            doubt = np.outer(half, [1, -1]).ravel() * np.sqrt(priors.NEWCOMER + variety)
             self.base[(parts == new).any(axis=1), 1:] += doubt
 
         if shared:
@@ -48,6 +50,15 @@ class Effects:
         rows = np.where(known, np.searchsorted(owners, parts), len(owners))
         self.parts = np.ascontiguousarray(rows[:, known.any(axis=0)])
 
+    def doubt(self, features: Features) -> np.ndarray:
+        """How much less is known of each variant than of the best known, for an average person."""
+        x = np.ones(len(self.columns.reads), np.float32)
+        for j, side in np.ndindex(self.columns.reads.shape):
+            shares = features.used[self.columns.reads[j, side]].shares
+            x[j] *= self.columns.tables[j, side, : len(shares)] @ shares
+        spread = (self.base + (x @ self.slopes)[self.parts].sum(axis=1))[:, 1:].std(axis=1)
+        return spread - spread.min()
+
     def outcomes(self, codes: np.ndarray, draws: bool) -> np.ndarray:
         """People x variants x the mean or else the draws."""
         wanted = slice(None if draws else 1)
@@ -59,13 +70,15 @@ class Effects:
 
 
 class GlmScorer:
-    def __init__(self, task: Task, weights: Arrays, temper: float = 1.0) -> None:
-        """`temper` scales how far the draws that compete in `wins` stray from the mean."""
+    def __init__(self, task: Task, weights: Arrays, temper: float = 1, hope: float = 0) -> None:
+        """In `wins`, each draw strays `temper` times as far from the mean as the posterior has it,
+        and each variant gains `hope` times its doubt."""
         self._task, self._informed = task, bool(weights["informed"])
         main = Effects(task, within("main", weights))
         self._factors = [main] + [Effects(task, w) for w in [within("worth", weights)] if w]
         ranking = self._factors if task.valued else [Effects(task, within("main", weights), False)]
-        self._tables = _arranged(task, ranking, np.float32(temper))
+        bonuses = [hope * factor.doubt(task.features)[:, None] for factor in self._factors]
+        self._tables = _arranged(task, ranking, temper, bonuses)
 
     def _outcomes(self, codes: np.ndarray, draws: bool) -> np.ndarray:
         gross = np.prod([factor.outcomes(codes, draws) for factor in self._factors], axis=0)
@@ -90,7 +103,9 @@ class GlmScorer:
         return wins(codes, eligible, *self._tables)
 
 
-def _arranged(task: Task, factors: list[Effects], temper: np.float32) -> tuple[Any, ...]:
+def _arranged(
+    task: Task, factors: list[Effects], temper: float, bonuses: list[np.ndarray]
+) -> tuple[Any, ...]:
     """The tables that `wins` takes."""
 
     def tempered(values: np.ndarray) -> np.ndarray:
@@ -99,7 +114,7 @@ def _arranged(task: Task, factors: list[Effects], temper: np.float32) -> tuple[A
     # Every factor's rows and columns, one factor after the other.
     ends = np.cumsum([(0, 0), *(factor.slopes.shape[:2] for factor in factors)], axis=0)
     main, worth = factors[0], factors[-1]
-    base = tempered(main.base)
+    base = tempered(main.base) + bonuses[0]
     slopes = np.zeros((*ends[-1], base.shape[1]), np.float32)
     for factor, start, end in zip(factors, ends, ends[1:], strict=False):
         slopes[start[0] : end[0], start[1] : end[1]] = tempered(factor.slopes)
@@ -108,7 +123,11 @@ def _arranged(task: Task, factors: list[Effects], temper: np.float32) -> tuple[A
     if task.valued:
         unit = np.prod([factor.unit for factor in factors])
         prices = np.column_stack([unit * task.variants.keep, task.variants.cost]).astype(np.float32)
-        second = tempered(worth.base), worth.parts + ends[-2, 0], worth.link == Link.LOG
+        second = (
+            tempered(worth.base) + bonuses[-1],
+            worth.parts + ends[-2, 0],
+            worth.link == Link.LOG,
+        )
         contenders, money = np.arange(len(base)), (prices, len(factors) > 1, *second)
     else:
         contenders, money = _contenders(base, main.parts), None
