@@ -98,8 +98,8 @@ def test_one_huge_order_does_not_pick_the_winner():
 def test_advice_ranks_alternatives_until_the_data_overrule_it():
     lab = Lab(3)
     advice = {"prior_mean": np.array([0.8, -0.4, np.nan]), "prior_variance": np.full(3, 1e-6)}
-    lab.task = replace(lab.task, advice=advice)
-    assert lab.fit(auto).expected(lab.crowd(1)).argsort().tolist() == [[1, 2, 0]]
+    lab.task = replace(lab.task, advice=advice | {"prior_level": np.array(-3.0)})
+    assert lab.fit(auto).expected(lab.crowd(1))[0] == pytest.approx(expit([-2.2, -3.4, -3]))
     truth = suits(lambda codes: 1)
     lab.day(0, 3000, truth)
     assert share_of_best(lab, truth) > 0.95
@@ -139,3 +139,11 @@ def test_ten_thousand_variants():
     lab.day(0, 12_000, truth)
     wins = lab.fit(auto).wins(lab.crowd(50), np.ones((50, 10_000), bool))
     assert wins[:, 3333].mean() > 0.8
+
+
+@pytest.mark.parametrize("numbers", [1, 2])
+def test_orders_that_are_all_alike_do_not_upset_the_arithmetic(numbers):
+    lab = Lab(2, 2, 2, numbers=numbers, valued=True)
+    for day in 0, 400:
+        lab.day(day, 20_000, lambda codes, chosen: chosen == 0, lambda codes, chosen: 30.0)
+    assert lab.fit(auto).expected(lab.crowd(9))[:, 0] == pytest.approx(30, rel=0.02)

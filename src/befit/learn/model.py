@@ -20,7 +20,8 @@ class Task:
     """For `scorer`, `variants` may have alternatives that the model has never seen.
 
     `advice` is what is known from outside the campaign's log, and only `fit` gets it. Any model may
-    use `prior_mean` and `prior_variance`: each roster alternative's effect, in log-odds.
+    use `prior_mean` and `prior_variance`: each roster alternative's effect, in log-odds, or NaN.
+    `prior_level` is the log-odds of a usual campaign, and `glm.advice` reads the `taste_` arrays.
     """
 
     features: Features

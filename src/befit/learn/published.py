@@ -12,9 +12,9 @@ from befit.spec.policy import PolicySpec
 from befit.spec.variants import Variants
 
 
-def pack(arrays: Arrays) -> bytes:
+def pack(arrays: Arrays, *, compress: bool = False) -> bytes:
     buffer = io.BytesIO()
-    np.savez(buffer, allow_pickle=False, **arrays)
+    (np.savez_compressed if compress else np.savez)(buffer, allow_pickle=False, **arrays)
     return buffer.getvalue()
 
 
@@ -39,7 +39,7 @@ class Published:
 
     def to_bytes(self) -> bytes:
         header = vars(self) | {"features": self.features.to_dict(), "weights": None}
-        return pack(self.weights | {"header": np.array(json.dumps(header).encode())})
+        return pack(self.weights | {"header": np.array(json.dumps(header).encode())}, compress=True)
 
     @classmethod
     def from_bytes(cls, body: bytes) -> "Published":

@@ -11,6 +11,7 @@ from befit.learn.glm.sampling import variant_numbers
 from befit.learn.glm.terms import ANY, MAX_PERIODS, Columns, Slots, Term, Vocabulary
 from befit.learn.model import Arrays, Task
 
+_ROUNDING = 1e-4  # more than float32 sums lose, so that H stays positive semi-definite
 _RECENT_DAYS = 32  # each is a period
 _EARLIER_PERIODS = MAX_PERIODS - _RECENT_DAYS
 
@@ -96,6 +97,7 @@ class Design:
                 weighted = self._x[rows] * root[rows]
                 gram, sums = weighted.T @ weighted, response[rows] @ self._x[rows]
                 _scatter(gram, sums, self._source, target, hessian, gradient)
+        hessian[np.diag_indices(self.size)] *= 1 + _ROUNDING
         return hessian[:-1, :-1], gradient[:-1]
 
 

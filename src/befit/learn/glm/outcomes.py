@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from enum import IntEnum
 
 import numpy as np
-from scipy.special import logit
+from scipy.special import expit, logit
 
 from befit.learn.glm.design import Pull
 from befit.learn.glm.sampling import Sample
@@ -53,11 +53,14 @@ class Outcomes:
         return Pull(precision * error, precision)
 
 
-def conversions(sample: Sample) -> Outcomes:
-    """If only a share of conversions can have arrived, the odds of one are that much less."""
+def conversions(sample: Sample, usual: float) -> Outcomes:
+    """If only a share of conversions can have arrived, the odds of one are that much less.
+
+    `usual` is the log-odds to expect before there are data.
+    """
     rows = sample.rows
     y, offset = rows["converted"], sample.distortion() + np.log(rows["arrived"])
-    centre = float(logit((y.sum() + 0.5) / (y.sum() + np.exp(offset) @ ~y + 1)))
+    centre = float(logit((y.sum() + 0.5) / (y.sum() + np.exp(offset) @ ~y + 0.5 / expit(usual))))
     return Outcomes(Link.LOGIT, rows, y, offset + centre, centre)
 
 

@@ -26,8 +26,8 @@ class Posterior:
 
 
 def _inverse_root(hessian: np.ndarray, variance: np.ndarray) -> np.ndarray:
-    """R, such that R'R is the covariance. The ridge covers the rounding of float32 sums."""
-    precision = hessian + np.diag(1 / variance + 1e-6 * hessian.diagonal())
+    """R, such that R'R is the covariance."""
+    precision = hessian + np.diag(1 / variance)
     return lapack.dtrtri(cholesky(precision, lower=True, check_finite=False), lower=True)[0]
 
 
@@ -85,7 +85,6 @@ def _averaged(
     for block, turn in zip(blocks, axes, strict=True):
         hessian[block], gradient[block] = turn.T @ hessian[block], gradient[block] @ turn
         hessian[:, block] = hessian[:, block] @ turn
-    np.fill_diagonal(hessian, hessian.diagonal().clip(min=0) * (1 + 1e-4))
     variances = np.append(0, priors.SCALES**2)[:, None]
     gain = 1 + variances * hessian.diagonal()
     occam = np.add.reduceat(-np.log(gain) / 2, ends[:-1], axis=1)

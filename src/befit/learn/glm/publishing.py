@@ -25,7 +25,8 @@ def fit(task: Task, lessons: Sequence[Lesson], memory: Arrays, selective: bool) 
     """`auto` models a value as a conversion times its worth, and `linear` models it directly."""
     direct = task.valued and not selective
     drawn, kept = sample(task, lessons, within("sample", memory), by_outcome=not direct)
-    main = outcomes.values(drawn) if direct else outcomes.conversions(drawn)
+    usual = float(task.advice.get("prior_level", 0.0))
+    main = outcomes.values(drawn) if direct else outcomes.conversions(drawn, usual)
     draws = min(-(-3 * len(task.variants.live) // LANES) * LANES, _MAX_DRAWS)
     fitters = {"main": Fitter(task, main, Recipe(selective), draws)}
     if task.valued and selective:
