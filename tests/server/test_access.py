@@ -153,6 +153,15 @@ def test_a_browser_cannot_link_people_or_change_their_profiles(api):
     assert len(api.engine.export_person("eve")["events"]) == 1
 
 
+def test_a_browser_cannot_stop_somebodys_mail(api):
+    api.headers.update(api.browser_key())
+    for event in ("Email Unsubscribed", "bounce", "undelivered"):
+        told = {"person": "ann@example.com", "event": event}
+        assert api.post("/v1/events", json=told).status_code == 403
+        assert api.post("/v1/track", json=told | {"userId": told["person"]}).json()["skipped"] == 1
+    assert api.engine.export_person("ann@example.com")["events"] == []
+
+
 def test_only_listed_origins_can_read_answers(api):
     campaign(api.engine)
     browser, allowed = api.browser_key(), "access-control-allow-origin"

@@ -5,7 +5,8 @@ import logging
 import signal
 import socket
 import sys
-from functools import cache
+from collections.abc import Callable
+from functools import cache, partial
 from importlib import import_module
 from pkgutil import iter_modules
 
@@ -59,8 +60,18 @@ async def _as_problem(_: Request, error: Exception) -> Response:
     return problems.problem(error)
 
 
-def serve(engine: Engine, host: str, port: int, settings: Settings | None = None) -> None:
-    """Returns after SIGINT or SIGTERM, once the requests under way are answered."""
+def serve(
+    engine: Engine,
+    host: str,
+    port: int,
+    settings: Settings | None = None,
+    *,
+    announce: Callable[[str], None] | None = None,
+) -> None:
+    """Returns after SIGINT or SIGTERM, once the requests under way are answered.
+
+    `announce` is given the address, to say where the console is.
+    """
     engine.db.patience = _PATIENCE
     app = create_app(engine, settings)
     listener = _listen(host, port)
@@ -68,10 +79,7 @@ def serve(engine: Engine, host: str, port: int, settings: Settings | None = None
     shown = f"[{host}]" if ":" in host else host
     url = f"http://{shown}:{listener.getsockname()[1]}"
     _log.info("serving", extra={"url": url})
-    link = first_link(engine.db)  # it is a secret, so it stays out of the log
-    print(f"Set up the console: {url}{link}" if link else f"Console: {url}/console", flush=True)
-    if not keys.every(engine.db):
-        _log.warning("There is no key yet. Make one: befit keys create NAME --scope admin")
+    (announce or partial(_announce, engine))(url)
     config = uvicorn.Config(
         app,
         lifespan="on",
@@ -86,6 +94,13 @@ def serve(engine: Engine, host: str, port: int, settings: Settings | None = None
         signal.signal(number, lambda *_: sys.exit(0))
     gc.freeze()  # or every full collection would walk through all the libraries
     uvicorn.Server(config).run([listener])
+
+
+def _announce(engine: Engine, url: str) -> None:
+    link = first_link(engine.db)  # it is a secret, so it stays out of the log
+    print(f"Set up the console: {url}{link}" if link else f"Console: {url}/console", flush=True)
+    if not keys.every(engine.db):
+        print("The API needs a key: befit keys create NAME --scope admin", flush=True)
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from befit.errors import BefitError, NotFoundError, suggest
+from befit.people.suppression import reason_for
+from befit.spec.goal import DELIVERED_LATE, MACHINE_OPEN, UNDELIVERED
 from befit.spec.time import to_datetime
 from befit.spec.values import event_name, identifier
 from befit.store import Database, keys
@@ -15,6 +17,7 @@ from befit.store import Database, keys
 ADMIN, DECIDE, TRACK = SCOPES = "admin", "decide", "track"
 ANY_KEY = "any"  # what a route asks for if every scope will do
 
+_ABOUT_MAIL = UNDELIVERED, DELIVERED_LATE, MACHINE_OPEN
 _NAME = re.compile(r"\w[\w .-]{0,99}")
 _ORIGIN = re.compile(r"https?://([a-z0-9-]+(\.[a-z0-9-]+)*|\[[0-9a-f:]+\])(:\d{1,5})?")
 _USUAL_PORT = re.compile(r"^(http://.*):80$|^(https://.*):443$")
@@ -42,7 +45,13 @@ class Key:
         return not self.campaigns or campaign in self.campaigns
 
     def may_track(self, event: str) -> bool:
-        return not self.events or event_name(event) in self.events
+        """No stranger may unsubscribe somebody, or say what became of a message."""
+        if not self.events and not self.is_public:
+            return True
+        name = event_name(event)
+        if self.is_public and (reason_for(name) or name in _ABOUT_MAIL):
+            return False
+        return not self.events or name in self.events
 
 
 def digest(secret: str) -> str:

@@ -15,14 +15,17 @@ from anyio.to_thread import current_default_thread_limiter, run_sync
 from befit.campaigns.decision import Decision
 from befit.engine import Campaign, Engine
 from befit.errors import UnavailableError
-from befit.policy.choosing import TREATMENT
+from befit.policy.choosing import TREATMENT, Policy
 from befit.server.access import Doorkeeper
 from befit.server.background import Jobs
 from befit.server.limits import THREADS
 from befit.server.metrics import Metrics
 from befit.server.settings import Settings
 from befit.server.writer import PATIENCE, Writer
+from befit.spec.campaign import CampaignSpec
+from befit.spec.fields import parse
 from befit.spec.time import duration
+from befit.spec.variants import Variants
 from befit.store import leases, specs
 
 _WATCH_EVERY = 1.0  # seconds
@@ -94,6 +97,7 @@ class Node:
     async def running(self) -> AsyncIterator[None]:
         """Requests are let in only once the keys and models are loaded."""
         current_default_thread_limiter().total_tokens = THREADS
+        await run_sync(_rehearse, _any_policy())  # for a campaign that is applied later
         await run_sync(self._refresh)
         stop = threading.Event()
         watcher = threading.Thread(target=self._watch, args=(stop,), name="watcher", daemon=True)
@@ -139,12 +143,20 @@ class Node:
             self._generation = generation
 
     def _warm_up(self, name: str) -> None:
-        """Loads the model and its compiled code. A campaign that cannot load stops no other."""
+        """A campaign that cannot load stops no other."""
         try:
-            policy = self._load(name)[0].live.policy
-            everything = np.ones((1, len(policy.variants)), bool)
-            policy.choose_one(0, TREATMENT, {}, everything, self.engine.db.now(), "")
+            _rehearse(self._load(name)[0].live.policy)
         except UnavailableError:
             raise
         except Exception:
             _log.exception("campaign cannot be loaded", extra={"campaign": name})
+
+
+def _any_policy() -> Policy:
+    spec = parse(CampaignSpec, {"goal": {"event": "e"}, "components": {"c": {"a": "A", "b": "B"}}})
+    return Policy("", spec, Variants(spec, [("c", "a"), ("c", "b")]), None, 0)
+
+
+def _rehearse(policy: Policy) -> None:
+    """The first choice loads compiled code, which takes a second that no caller should wait."""
+    policy.choose_one(0, TREATMENT, {}, np.ones((1, len(policy.variants)), bool), 2**60, "")
