@@ -1,5 +1,7 @@
 """Looking into an engine and its campaigns, as the console does."""
 
+from base64 import b64encode
+from collections.abc import Mapping
 from typing import Any
 
 import polars as pl
@@ -8,6 +10,10 @@ from befit.campaigns.applying import store_image
 from befit.campaigns.recent import recent_decisions
 from befit.engine.base import CampaignBase, EngineBase
 from befit.errors import NotFoundError
+from befit.spec.campaign import CampaignSpec
+from befit.spec.content import Content
+from befit.spec.delivery import Delivery
+from befit.spec.variants import Variants
 from befit.store import decisions, events, specs
 
 
@@ -29,6 +35,39 @@ class EngineInspection(EngineBase):
         if found := specs.asset(self.db, asset):
             return found
         raise NotFoundError("There is no such image.")
+
+    def preview_draft(
+        self, spec: CampaignSpec, chosen: Mapping[str, str], context: Mapping[str, Any]
+    ) -> dict[str, Any]:
+        """`content`, `email` and `images` for a spec that is not applied.
+
+        `chosen` names an alternative of each component. Where it does not, the first is shown.
+        """
+        from befit.delivery.trying import render
+
+        def inline(asset: str) -> str:
+            media_type, body = self.image(asset)
+            return f"data:{media_type};base64,{b64encode(body).decode()}"
+
+        roster = [
+            (part, chosen[part] if chosen.get(part) in own else next(iter(own)))
+            for part, own in spec.components.items()
+        ]
+        parts = {part: spec.components[part][name] for part, name in roster}
+        narrowed = {part: {name: parts[part]} for part, name in roster}
+        variant = Variants(spec.model_copy(update={"components": narrowed}), roster)
+        silent = variant.sends_nothing[0]
+        return {
+            "content": Content(variant).for_one(0, context),
+            "email": None
+            if silent
+            else render(spec.delivery or Delivery(), parts, context, inline),
+            "images": {
+                part: one.image if "://" in one.image or not one.asset else inline(one.asset)
+                for part, one in parts.items()
+                if one.image and not silent
+            },
+        }
 
 
 class CampaignInspection(CampaignBase):

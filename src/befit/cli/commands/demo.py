@@ -1,7 +1,11 @@
 """A first look at befit."""
 
+import os
+import secrets
+import sys
 import tempfile
 from pathlib import Path
+from typing import Annotated
 
 import typer
 
@@ -9,13 +13,33 @@ from befit.cli.shared import app
 
 
 @app.command()
-def demo() -> None:
-    """Run a simulated shop for four weeks, and show its report."""
+def demo(
+    serve: Annotated[
+        bool | None, typer.Option(help="Go on to serve the console. Default: on a terminal.")
+    ] = None,
+    port: Annotated[int, typer.Option(min=0, max=65_535, help="Default: any free one.")] = 0,
+) -> None:
+    """Simulate six weeks of a shop, print one report, and open the console on it."""
+    os.environ.update(BEFIT_EMBEDDING_MODEL="none", BEFIT_IMAGE_MODEL="none")  # no downloads
+    typer.echo("Simulating six weeks of a shop. All its customers are made up.", err=True)
     from befit.demo import simulate
     from befit.engine import open
 
-    typer.echo("Simulating four weeks of a shop. All its customers are made up.", err=True)
     with tempfile.TemporaryDirectory() as folder:
         simulate(Path(folder, "demo.db"))
         with open(Path(folder, "demo.db")) as engine:
-            print(engine.campaign("welcome").report())
+            print(engine.campaign("welcome").report(), flush=True)
+            if not (sys.stdout.isatty() if serve is None else serve):
+                return
+            from befit.server import app as server
+            from befit.server.console import users
+
+            user = users.add(engine.db, "demo", users.ADMIN, secrets.token_urlsafe())
+            link = f"/sign-in?pass={users.issue(engine.db, users.ENTER, user)}"
+
+            def announce(url: str) -> None:
+                print(
+                    f"\nOpen the console, and press Ctrl+C to end:\n\n  {url}{link}\n", flush=True
+                )
+
+            server.serve(engine, "127.0.0.1", port, announce=announce)

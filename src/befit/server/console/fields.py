@@ -1,0 +1,114 @@
+"""Between a spec's values and the texts in a form. A field is named by its key's dotted path."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Any
+
+from befit.errors import BefitError
+from befit.spec.fields import SpecError
+
+Problems = list[tuple[str, str]]
+
+
+@dataclass(frozen=True)
+class Kind:
+    show: Callable[[Any], str]
+    read: Callable[[str], Any]
+
+
+def _show_number(value: float) -> str:
+    return f"{value:.12g}"
+
+
+def _number(text: str) -> float:
+    """A comma before one or two digits can only be a decimal mark."""
+    plain = re.sub(r",(?=\d\d?$)", ".", text.strip())
+    if not re.fullmatch(r"-?(\d{1,15}(\.\d*)?|\.\d+)", plain):
+        raise BefitError("Write a number, such as 1250 or 12.50, with no mark for thousands.")
+    return float(plain)
+
+
+def _share(text: str) -> float:
+    if not 0 <= (percent := _number(text.strip().removesuffix("%"))) <= 100:
+        raise BefitError("Write a percentage from 0 to 100.")
+    return round(percent / 100, 12)
+
+
+def _listed(kind: Kind, mark: str) -> Kind:
+    return Kind(
+        lambda values: mark.join(map(kind.show, values)),
+        lambda text: [kind.read(part.strip()) for part in text.split(mark.strip()) if part.strip()],
+    )
+
+
+def _one_or_more(kind: Kind) -> Kind:
+    several = _listed(kind, " / ")
+    return Kind(
+        lambda value: (several if isinstance(value, list) else kind).show(value),
+        lambda text: (several if "/" in text else kind).read(text),
+    )
+
+
+TEXT = Kind(str, str)
+LINE = Kind(lambda text: re.sub(r"[\r\n]+", " ", str(text)), str)
+NUMBER = Kind(_show_number, _number)
+PERCENT = Kind(lambda share: _show_number(100 * share), _share)
+TRUTH = Kind(lambda truth: "yes" if truth else "no", lambda text: text == "yes")
+NAMES, PERCENTS = _listed(LINE, ", "), _listed(PERCENT, " / ")
+GRID_NUMBER, GRID_LINE = _one_or_more(NUMBER), _one_or_more(LINE)
+
+
+def shown(kinds: Mapping[str, Kind], spec: Mapping[str, Any]) -> dict[str, str]:
+    texts = {}
+    for path, kind in kinds.items():
+        value: Any = spec
+        for key in path.split("."):
+            value = value.get(key) if isinstance(value, Mapping) else None
+        texts[path] = "" if value is None else kind.show(value).replace("\r\n", "\n")
+    return texts
+
+
+def overlaid(
+    kinds: Mapping[str, Kind], spec: Mapping[str, Any], typed: Mapping[str, str]
+) -> tuple[dict[str, Any], Problems]:
+    """Only what was edited changes: keys without a field, and untouched ones, stay exactly."""
+    result, problems = deepcopy(dict(spec)), []
+    for path, before in shown(kinds, spec).items():
+        text = typed.get(path, before).strip()
+        if text != before.strip():
+            try:
+                _put(result, path.split("."), kinds[path].read(text) if text else None)
+            except BefitError as error:
+                problems.append((path, str(error)))
+    return result, problems
+
+
+def _put(table: dict[str, Any], keys: list[str], value: Any) -> None:
+    """None removes the key, and any table that it leaves empty."""
+    key, *deeper = keys
+    if deeper:
+        _put(table.setdefault(key, {}), deeper, value)
+        value = table[key] or None
+    if value is None:
+        table.pop(key, None)
+    else:
+        table[key] = value
+
+
+def placed(error: BefitError, places: Mapping[str, str], prefix: str = "") -> dict[str, str]:
+    """Each problem under the field whose path starts its own. "" holds those with no field."""
+    found: dict[str, dict[str, None]] = {}
+    for path, text in error.problems if isinstance(error, SpecError) else [("", str(error))]:
+        path = f"{path}.".removeprefix(f"{prefix}.")
+        starts = [start for start in places if path.startswith((f"{start}.", f"{start}-"))]
+        place = places[max(starts, key=len)] if starts else ""
+        text = "Fill this in." if text == "Field required" else text.replace("Input", "This")
+        named = f"{path[:-1]}: {text}" if path.strip(".") and not place else text
+        found.setdefault(place, {})[named] = None
+    return {place: " ".join(texts) for place, texts in found.items()}
+
+
+def own_places(paths: Iterable[str]) -> dict[str, str]:
+    return {path: path for path in paths}

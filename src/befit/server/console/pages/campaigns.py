@@ -1,0 +1,92 @@
+"""Home, and looking at one campaign and steering it."""
+
+import json
+from typing import Any
+
+import tomli_w
+from fastapi import Response
+
+from befit.engine import Campaign
+from befit.server import background
+from befit.server.api import TheCampaign
+from befit.server.console.jobs import Job, Outcome, said
+from befit.server.console.rendering import url
+from befit.server.console.web import TheVisit, download, pages
+
+router, admin = pages(admin=False), pages(admin=True)
+
+_RECENT = 50
+
+
+def _overview(campaign: Campaign) -> dict[str, Any]:
+    return campaign.summary() | {"it": campaign, "valued": campaign.live.spec.goal.valued}
+
+
+@router.get("")
+def home(visit: TheVisit) -> Response:
+    found = [_overview(campaign) for campaign in visit.engine.campaigns()]
+    return visit.page("home" if found else "welcome", campaigns=found)
+
+
+@router.get("/campaigns/{name}")
+def report(visit: TheVisit, campaign: TheCampaign) -> Response:
+    document = campaign.report() if campaign.started else None
+    return visit.page("report", campaign=campaign, document=document)
+
+
+@router.get("/campaigns/{name}/report.html")
+def download_report(campaign: TheCampaign) -> Response:
+    return download(campaign.report().to_html(), f"{campaign.name}.html", "text/html")
+
+
+@router.get("/campaigns/{name}/spec")
+def download_spec(campaign: TheCampaign) -> Response:
+    spec = {"campaigns": {campaign.name: campaign.spec}}
+    try:
+        return download(tomli_w.dumps(spec), f"{campaign.name}.toml", "application/toml")
+    except TypeError:  # an alternative's data holds a null, which TOML cannot
+        return download(json.dumps(spec, indent=2), f"{campaign.name}.json", "application/json")
+
+
+@router.get("/campaigns/{name}/decisions")
+def decisions(visit: TheVisit, campaign: TheCampaign) -> Response:
+    template = "parts/decisions" if "x-fragment" in visit.request.headers else "decisions"
+    return visit.page(
+        template, campaign=campaign, rows=campaign.recent_decisions(_RECENT).to_dicts()
+    )
+
+
+@admin.get("/campaigns/{name}/why")
+def why(visit: TheVisit, campaign: TheCampaign, person: str, decision: str = "") -> Response:
+    document = campaign.explain(person, decision=decision or None)
+    return visit.page("why", campaign=campaign, document=document, person=person)
+
+
+@router.get("/campaigns/{name}/models")
+def models(visit: TheVisit, campaign: TheCampaign) -> Response:
+    found = campaign.models()[::-1]
+    return visit.page("models", campaign=campaign, models=found, pinned=campaign.live.row.pinned)
+
+
+@admin.post("/campaigns/{name}/train")
+def train(visit: TheVisit, campaign: TheCampaign) -> Response:
+    def work() -> Outcome:
+        [training] = background.train(visit.engine.db, campaign.name)
+        if training["version"]:
+            return Outcome(go=url("campaigns", campaign.name, "models"))
+        return said(training["failure"] or "There is nothing to learn from yet.")
+
+    return Job().run(work)
+
+
+@admin.post("/campaigns/{name}/rollback/{version}")
+def roll_back(visit: TheVisit, campaign: TheCampaign, version: int) -> Response:
+    note = f"Model {campaign.rollback(version)} is in use."
+    return visit.go(url("campaigns", campaign.name, "models"), note)
+
+
+@admin.post("/campaigns/{name}/pause")
+def pause(visit: TheVisit, campaign: TheCampaign) -> Response:
+    campaign.pause()
+    note = "Paused. Nobody gets anything until you resume it."
+    return visit.go(url("campaigns", campaign.name), note)

@@ -1,0 +1,76 @@
+"""Uploading a file: its columns and first rows, and then the work. The browser sends it twice."""
+
+import re
+import shutil
+from dataclasses import replace
+from pathlib import Path, PurePath
+from tempfile import TemporaryDirectory
+
+from fastapi import Response
+
+from befit import tables
+from befit.errors import BefitError, NotFoundError
+from befit.server import limits
+from befit.server.console.jobs import Job, in_plain_words
+from befit.server.console.uploads import UPLOADS, Upload
+from befit.server.console.web import TheVisit, Visit, pages
+from befit.tables import Table
+
+router = pages(admin=True, max_body=limits.MAX_UPLOAD)
+
+
+def _upload(kind: str) -> Upload:
+    if kind not in UPLOADS:
+        raise NotFoundError("There is no such kind of upload.")
+    return UPLOADS[kind]
+
+
+def _table(visit: Visit, folder: Path) -> Table:
+    if not (file := visit.file("file")):
+        raise BefitError("Choose a file first.")
+    name = PurePath(str(file.filename))
+    path = folder / ("upload" + re.sub(r"[^\w.]", "", "".join(name.suffixes[-2:]))[-20:])
+    with path.open("wb") as copy:
+        shutil.copyfileobj(file.file, copy)
+    reading = {key: visit.text(key) or None for key in ("timezone", "dates", "decimal", "sheet")}
+    return Table(path, name=name.name, progress=None, columns={}, **reading)
+
+
+@router.get("/upload")
+def choose_kind(visit: TheVisit) -> Response:
+    return visit.page("uploads", uploads=UPLOADS)
+
+
+@router.get("/upload/{kind}")
+def upload_page(visit: TheVisit, kind: str, campaign: str = "") -> Response:
+    upload = _upload(kind)
+    chosen = visit.engine.campaign(campaign) if upload.for_campaign else None
+    return visit.page("upload", kind=kind, upload=upload, campaign=chosen)
+
+
+@router.post("/upload/{kind}/columns")
+def show_columns(visit: TheVisit, kind: str) -> Response:
+    upload, preview, problem = _upload(kind), None, None
+    with TemporaryDirectory("-befit") as folder:
+        try:
+            preview = tables.preview(_table(visit, Path(folder)))
+        except BefitError as error:
+            problem = in_plain_words(str(error))
+    guessed = {f"column.{c.name}": c.guess(preview.headers) for c in upload.columns if preview}
+    return visit.page(
+        "parts/columns",
+        kind=kind,
+        upload=upload,
+        preview=preview,
+        problem=problem,
+        values=guessed | {"sheet": visit.text("sheet")},
+        sends=sorted({send for campaign in visit.engine.campaigns() for send in campaign.sends()}),
+    )
+
+
+@router.post("/upload/{kind}")
+def run(visit: TheVisit, kind: str) -> Response:
+    upload, job = _upload(kind), Job()
+    columns = {c.name: text for c in upload.columns if (text := visit.text(f"column.{c.name}"))}
+    table = replace(_table(visit, job.folder), columns=columns, progress=job.progress)
+    return job.run(lambda: upload.run(visit, table, job.folder))

@@ -1,0 +1,101 @@
+"""Looking a person up, and the traits and segments that describe people."""
+
+import json
+import re
+from typing import Any
+
+from fastapi import Response
+
+from befit.errors import BefitError, NotFoundError
+from befit.server.console import fields
+from befit.server.console.fields import LINE, NUMBER
+from befit.server.console.jobs import Job, said
+from befit.server.console.rendering import url
+from befit.server.console.web import TheVisit, Visit, download, pages
+from befit.server.problems import describe
+
+router, admin = pages(admin=False), pages(admin=True)
+
+_LATEST = 50
+_FIELDS = {
+    "segments": {"where": LINE},
+    "traits": {"event": LINE, "where": LINE, "times": NUMBER, "expires": LINE},
+}
+
+
+@admin.get("/people")
+def look_up(visit: TheVisit, person: str = "") -> Response:
+    values = {"person": person}
+    if not person.strip():
+        return visit.page("people", values=values, held=None)
+    try:
+        held, now = visit.engine.export_person(person), visit.engine.person(person)
+    except BefitError as error:
+        return visit.page("people", values=values, held=None, errors={"person": describe(error)[1]})
+    if not any(rows for name, rows in held.items() if name not in ("person", "ids")):
+        errors = {"person": "befit holds nothing about anybody with this id."}
+        return visit.page("people", values=values, held=None, errors=errors)
+    latest = {
+        table: sorted(held.get(table, []), key=lambda row: row["at"], reverse=True)[:_LATEST]
+        for table in ("decisions", "events")
+    }
+    return visit.page("people", values=values, held=held, now=now, **latest)
+
+
+@admin.get("/people/export")
+def export(visit: TheVisit, person: str) -> Response:
+    held = json.dumps(visit.engine.export_person(person), indent=2, ensure_ascii=False)
+    return download(held, "person.json", "application/json")
+
+
+@admin.post("/people/erase")
+def erase(visit: TheVisit) -> Response:
+    visit.engine.forget(visit.text("person"))
+    return visit.go(url("people"), "Everything about that person is erased.")
+
+
+@router.get("/segments")
+def list_segments(visit: TheVisit, find: str = "") -> Response:
+    found = [one for one in visit.engine.traits() if find.strip().lower() in one["name"]]
+    return visit.page("segments", found=found, values={"find": find})
+
+
+@admin.post("/segments/export")
+def export_segment(visit: TheVisit) -> Response:
+    job, name = Job(), visit.text("name")
+    file = job.folder / (re.sub(r"\W+", "-", name)[:60] + ".csv")
+    export = visit.engine.export_segment
+    return job.run(lambda: said(f"{export(name, path=file):,} people are in it.", file=file))
+
+
+def _stored(visit: Visit, kind: str, name: str) -> dict[str, Any]:
+    if kind not in _FIELDS:
+        raise NotFoundError("There is no such page.")
+    return visit.engine.definitions(kind).get(name.lower(), {})
+
+
+@admin.get("/define/{kind}")
+def definition_page(visit: TheVisit, kind: str, name: str = "") -> Response:
+    stored = _stored(visit, kind, name)
+    values = fields.shown(_FIELDS[kind], stored) | {"name": name, "saved": "yes" * bool(stored)}
+    return visit.page("define", kind=kind, values=values)
+
+
+@admin.post("/define/{kind}")
+def define(visit: TheVisit, kind: str) -> Response:
+    name = visit.text("name")
+    stored = _stored(visit, kind, name)
+    spec, problems = fields.overlaid(_FIELDS[kind], stored, visit.typed)
+    errors = dict(problems)
+    if not name or (stored and not visit.text("saved")):
+        errors["name"] = "Give it a name that nothing else has."
+    if kind == "traits" and "event" not in spec:
+        errors["event"] = "Fill this in."
+    try:
+        if not errors:
+            warnings = visit.engine.apply({kind: {name: spec}}, trusted=False).warnings
+            return visit.go(url("segments"), " ".join([f"'{name}' is saved.", *warnings]))
+    except BefitError as error:
+        places = fields.own_places(_FIELDS[kind]) | {"[key]": "name"}
+        errors = fields.placed(error, places, f"{kind}.{name}")
+    return visit.page("define", kind=kind, values=visit.typed, errors=errors)

@@ -1,0 +1,190 @@
+"""Each kind of file that can be uploaded: what its columns mean, and the call that takes it."""
+
+import re
+import shutil
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from befit.engine import Campaign
+from befit.server.console.fields import PERCENT
+from befit.server.console.jobs import Outcome, said
+from befit.server.console.rendering import render, url
+from befit.server.console.web import Visit
+from befit.tables import Table
+from befit.tables.source import plain_name
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    label: str
+    likely: str  # a pattern for the headers that usually hold it
+    otherwise: str | None = None  # what it means to choose none, if that is allowed
+
+    def guess(self, headers: Sequence[str]) -> str:
+        patterns = self.name, self.likely
+        found = (h for p in patterns for h in headers if re.fullmatch(p, plain_name(h)))
+        return next(found, "")
+
+
+@dataclass(frozen=True)
+class Upload:
+    """`run` is given the visit, the table with its columns named, and a folder to write in."""
+
+    title: str
+    about: str
+    action: str
+    columns: Sequence[Column]
+    run: Callable[[Visit, Table, Path], Outcome]
+    for_campaign: bool = False
+
+
+def _campaign(visit: Visit) -> Campaign:
+    return visit.engine.campaign(visit.text("campaign"))
+
+
+def _people(visit: Visit, table: Table, _: Path) -> Outcome:
+    return said(f"{visit.engine.import_profiles(table):,} rows of people are stored.")
+
+
+def _traits(visit: Visit, table: Table, _: Path) -> Outcome:
+    stored = visit.engine.import_traits(table)
+    return said(f"{stored:,} traits are stored.", ("Make personas from them", url("personas")))
+
+
+def _events(visit: Visit, table: Table, _: Path) -> Outcome:
+    event = None if "event" in table.columns else visit.text("event")
+    send = visit.text("send")
+    tracked = visit.engine.track_batch(
+        table, event=event or None, send=send or None, untimed_is_now=False
+    )
+    return said(tracked, ("See what they earned", url()))
+
+
+def _results(visit: Visit, table: Table, _: Path) -> Outcome:
+    return said(visit.engine.import_results(table, event=visit.text("event")))
+
+
+def _suppressed(visit: Visit, table: Table, _: Path) -> Outcome:
+    return said(f"{visit.engine.suppress(table):,} people will get no more messages.")
+
+
+def _past_sends(visit: Visit, table: Table, _: Path) -> Outcome:
+    return said(f"{_campaign(visit).import_decisions(table):,} past sends are added.")
+
+
+def _who_gets_what(visit: Visit, table: Table, folder: Path) -> Outcome:
+    campaign, send, split = _campaign(visit), visit.text("send"), bool(visit.text("split"))
+    wave = PERCENT.read(visit.text("wave")) if visit.text("wave") else None
+    (folder / "sheets").mkdir()
+    file = (
+        folder / "sheets" / (re.sub(r"\W+", "-", f"{campaign.name} {send}".strip())[:60] + ".csv")
+    )
+    written = campaign.decide_to_file(table, file, send=send or None, wave=wave, split=split)
+    if split:
+        file = Path(shutil.make_archive(str(folder / file.stem), "zip", file.parent))
+    written.files = []
+    return said(written, file=file if written.recipients else None)
+
+
+def _backtest(visit: Visit, table: Table, _: Path) -> Outcome:
+    from befit.backtesting import backtest
+
+    result = backtest(
+        table,
+        variant="variant",
+        outcome="outcome",
+        probability="probability" if "probability" in table.columns else None,
+        exclude=[name for name in visit.chosen("exclude") if name not in table.columns.values()],
+    )
+    return Outcome(render("parts/backtest", result=result))
+
+
+_PERSON = Column("person", "Who it is", r"e_?mail(_address)?|((user|customer|member|person)_?)?id")
+_TIMES = r"(.*_)?(time|timestamp|date|at|when)"
+_VARIANT = Column("variant", "What they got", r"variation|version|arm|group|treatment|segment")
+_CHANCE = "probability", "Their chance of getting it", "propensity"
+
+UPLOADS = {
+    "people": Upload(
+        "People",
+        "One row for each person. Every other column, such as country or first name, becomes an "
+        "attribute that campaigns can learn from, aim at and write into texts.",
+        "Store these people",
+        [_PERSON],
+        _people,
+    ),
+    "events": Upload(
+        "Events",
+        "What people did: a mail tool's opens and clicks, or a shop's purchases. Loading the same "
+        "rows again adds nothing.",
+        "Store these events",
+        [
+            _PERSON,
+            Column(
+                "event", "What they did", r"(event_)?(name|type)|action", "The same in all rows"
+            ),
+            Column("at", "When", _TIMES, "The file has no times"),
+        ],
+        _events,
+    ),
+    "results": Upload(
+        "Past results",
+        "Totals of earlier mailings, with their subject lines. New campaigns then start with what "
+        "those taught.",
+        "Store these results",
+        [
+            Column("campaign", "The mailing or test", r"(campaign|test)_.*|name|title"),
+            Column("sent", "How many got it", r".*(sent|recipients|delivered|impressions)"),
+            Column("converted", "How many responded", r"(unique_)?(clicks|conversions)"),
+            Column("at", "When", _TIMES, "The file has no times"),
+        ],
+        _results,
+    ),
+    "traits": Upload(
+        "Traits",
+        "Yes-or-no facts, one in each row, such as “owns a camera”. Segments and personas are "
+        "built from them.",
+        "Store these traits",
+        [_PERSON, Column("trait", "The trait", r"tag|interest|segment|name")],
+        _traits,
+    ),
+    "do-not-contact": Upload(
+        "Do not contact",
+        "People who have unsubscribed elsewhere. They get no message from befit, and are left out "
+        "of every list that you download.",
+        "Stop their messages",
+        [_PERSON],
+        _suppressed,
+    ),
+    "past-sends": Upload(
+        "Past sends",
+        "Who got which variant before befit took over. The campaign learns from them too.",
+        "Add these sends",
+        [_PERSON, _VARIANT, Column("at", "When", _TIMES), Column(*_CHANCE, "Not known")],
+        _past_sends,
+        for_campaign=True,
+    ),
+    "list": Upload(
+        "Who gets what",
+        "Upload a list of people, and get it back with each one's variant and text, ready for "
+        "your mail tool.",
+        "Decide and download",
+        [_PERSON],
+        _who_gets_what,
+        for_campaign=True,
+    ),
+    "backtest": Upload(
+        "Backtest",
+        "Upload a past A/B test, with one row for each person, and see what choosing for each of "
+        "them would have earned. Nothing is stored.",
+        "Run the backtest",
+        [
+            _VARIANT,
+            Column("outcome", "The outcome", r"convert(ed)?|conversion|click(ed)?|visit|spend"),
+            Column(*_CHANCE, "The same for everybody"),
+        ],
+        _backtest,
+    ),
+}
