@@ -15,6 +15,11 @@ WITHOUT_KEY = {
     "/healthz": OPEN,
     "/readyz": OPEN,
     "/m/": OPEN,
+    "/$": OPEN,
+    "/assets/": OPEN,
+    "/sign-in$": OPEN,
+    "/set-up$": OPEN,
+    "/console": SIGN_IN,
 }
 # And so is whatever a browser's key opens, since everybody has that key.
 FOR_BROWSERS = re.compile(
@@ -28,7 +33,7 @@ DECIDE = "/v1/campaigns/c/decide"
 
 def test_only_the_listed_routes_need_no_secret_key():
     for route in ROUTES:
-        listed = [access for start, access in WITHOUT_KEY.items() if route.path.startswith(start)]
+        listed = [access for start, access in WITHOUT_KEY.items() if re.match(start, route.path)]
         assert route.needs_key or route.access in listed, route.path
         assert route.access != SIGN_IN or route.dependencies, route.path
         assert route.public == bool(FOR_BROWSERS.fullmatch(route.path)), route.path

@@ -19,7 +19,7 @@ _SPEC = {
         "offer": {
             "deal": {
                 "offer": {"trips": [2, 3], "spend": [30, 60], "reward": [5, 10], "valid": "7d"},
-                "text": "Spend {{ offer.spend }} on {{ offer.trips }} trips, get {{ offer.reward }}",
+                "text": "Get {{ offer.reward }} for {{ offer.trips }} trips of {{ offer.spend }}",
             }
         }
     },

@@ -34,9 +34,13 @@ _CAMPAIGN = {
     "delivery.tracking": TRUTH,
 }
 _ALTERNATIVE = {
-    **{"text": TEXT, "image": LINE, "asset": LINE, "when": LINE, "nothing": TRUTH},
-    **{"cost": NUMBER, "discount": PERCENT, "limit": NUMBER, "offer.valid": fields.GRID_LINE},
+    **_under("", "image asset when", LINE),
+    **_under("", "cost limit", NUMBER),
     **_under("offer.", "trips spend reward", fields.GRID_NUMBER),
+    "offer.valid": fields.GRID_LINE,
+    "text": TEXT,
+    "discount": PERCENT,
+    "nothing": TRUTH,
 }
 _METRIC = _under("", "event value window", LINE)
 _SECTIONS = "goal", "control", "policy", "offers", "delivery", "components"
@@ -108,7 +112,7 @@ class Draft:
             )
             for part, tables in spec["components"].items()
         ]
-        metrics = [Row.of(_METRIC, *pair, saved) for pair in spec.get("metrics", {}).items()]
+        metrics = [Row.of(_METRIC, n, table, saved) for n, table in spec.get("metrics", {}).items()]
         return cls(texts | schedules.choices(texts) | {"name": name}, kept, components, metrics)
 
     @classmethod

@@ -136,7 +136,7 @@ def _save(visit: Visit, draft: Draft, reading: Reading, campaign: Campaign | Non
     running = campaign is not None and not campaign.paused
     agreed = f"save {digest(spec.model_dump_json())}"  # to exactly what was shown
     if campaign and running and spec != campaign.live.spec and visit.text("do") != agreed:
-        confirm = {"action": agreed, "changes": changes(campaign.live.spec, spec)}
+        confirm: dict[str, Any] = {"action": agreed, "changes": changes(campaign.live.spec, spec)}
         if when := schedules.in_words(spec.to_dict()):
             confirm |= {"when": when, "reach": visit.engine.audience(spec.audience).count()}
         return _editor(visit, draft, campaign, confirm=confirm)

@@ -1,0 +1,66 @@
+"""The console for tests without a browser: pages are read, and their forms sent as they stand."""
+
+from html.parser import HTMLParser
+
+from befit.server.console import users
+
+
+class Page(HTMLParser):
+    """`forms` has the fields that a browser would send, by the form's action."""
+
+    def __init__(self, response):
+        super().__init__()
+        self.response, self.forms, self.errors, self.buttons = response, {}, {}, []
+        self.text, self._fields, self._open, self._select = "", {}, None, None
+        self.feed(response.text)
+
+    def handle_starttag(self, tag, attributes):
+        has = dict(attributes)
+        name = has.get("name")
+        if tag == "form":
+            self._fields = self.forms.setdefault(has["action"], {})
+        elif tag == "input" and name and has.get("type") != "file":
+            if has.get("type") not in ("checkbox", "radio") or "checked" in has:
+                self._fields[name] = (has.get("value") or "").replace("\n", "")
+        elif tag == "textarea":
+            self._open, self._fields[name] = (self._fields, name), ""
+        elif tag == "select":
+            self._select = name
+        elif tag == "option" and self._select:
+            if "selected" in has or self._select not in self._fields:
+                self._fields[self._select] = has["value"]
+        elif tag == "button" and name:
+            self.buttons.append(has["value"])
+        elif has.get("class") == "error":
+            self._open = self.errors, has["id"].removesuffix("-error")
+
+    def handle_endtag(self, tag):
+        self._open, self._select = None, None if tag == "select" else self._select
+
+    def handle_data(self, data):
+        self.text += data
+        if self._open:
+            self._open[0][self._open[1]] = data.removeprefix("\n")
+
+
+class Console:
+    def __init__(self, api):
+        self.api, self.engine = api, api.engine
+        api.headers.pop("Authorization", None)
+
+    def enter(self, name, role=users.ADMIN):
+        db = self.engine.db
+        link = users.issue(db, users.ENTER, users.add(db, name, role))
+        self.api.get(f"/sign-in?pass={link}")
+        self.token = self.get("/console/account").forms["/console/account"]["token"]
+        return self
+
+    def get(self, address):
+        return Page(self.api.get(address, follow_redirects=True))
+
+    def post(self, address, fields=(), **options):
+        data = {"token": self.token} | dict(fields)
+        return Page(self.api.post(address, data=data, follow_redirects=True, **options))
+
+    def edit(self, page, changes=(), do="save"):
+        return self.post("/console/edit", page.forms["/console/edit"] | dict(changes) | {"do": do})
