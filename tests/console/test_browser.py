@@ -98,7 +98,7 @@ def test_from_an_empty_install_to_a_launched_campaign_with_a_report(admin, engin
     admin.click("+ Add an alternative")
     page.locator("textarea:focus").fill("Last chance")
     admin.field("Who takes part").fill("age < 200")
-    admin.sees("200 people are stored who match")
+    admin.sees("200 people in it at the moment")
     admin.sees("3 variants")
     admin.field("Channel").select_option("out")
     page.get_by_text("The e-mail", exact=True).click()

@@ -53,7 +53,9 @@ def test_an_edit_changes_that_key_and_no_other(console):
     assert campaign.spec == expected
 
 
-def test_a_new_campaign_is_a_draft_that_sends_nothing_until_launched(console, blank, tmp_path, clock):
+def test_a_new_campaign_is_a_draft_that_sends_nothing_until_launched(
+    console, blank, tmp_path, clock
+):
     engine = console.engine
     engine.set_channel("out", {"kind": "folder", "folder": str(tmp_path / "out")})
     engine.set_profile("ada@example.com", {"first_name": "Ada"})
@@ -68,10 +70,15 @@ def test_a_new_campaign_is_a_draft_that_sends_nothing_until_launched(console, bl
 
     review = console.get("/console/campaigns/spring/launch")
     assert "Every day at 07:05" in review.text
-    assert "real messages to 1 person" in console.post("/console/campaigns/spring/reach?action=launch").text
+    assert (
+        "real messages to 1 person"
+        in console.post("/console/campaigns/spring/reach?action=launch").text
+    )
     console.post("/console/campaigns/spring/launch", {"revision": "0"})
     assert spring.paused
-    console.post("/console/campaigns/spring/launch", review.forms["/console/campaigns/spring/launch"])
+    console.post(
+        "/console/campaigns/spring/launch", review.forms["/console/campaigns/spring/launch"]
+    )
     clock.advance(days=1)
     engine.deliver()
     assert spring.outbox()["sent"] == 1

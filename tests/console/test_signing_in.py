@@ -124,7 +124,7 @@ def test_an_invited_user_chooses_a_password_and_the_last_admin_stays(console):
     db = console.engine.db
     users.set_password(db, users.add(db, "root", users.ADMIN), PASSWORD)
     page = console.post("/console/users", {"name": "Bo", "role": "read-only"})
-    [secret] = re.findall(r"/set-up\?pass=([\w-]+)", page.text)
+    [secret] = re.findall(r"/set-up\?pass=([\w-]+)", page.response.text)
     assert "do not match" in sign_in(console.api, "bo", "").text
     assert users.set_up(db, secret, "", PASSWORD) == "bo"
     assert "without an admin" in console.post("/console/users/remove", {"name": "root"}).text

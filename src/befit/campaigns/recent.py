@@ -15,7 +15,9 @@ def recent_decisions(live: Live, limit: int) -> pl.DataFrame:
         if rows.height >= limit and chunk.last_at <= rows["at"][-1]:
             break
         more = log.read_decisions(live.db, chunk).drop_nulls("person")
-        rows = pl.concat([rows, more]).sort("at", descending=True, maintain_order=True).head(limit)
+        # A batch shares one time. By a hash, its top rows are a fair sample and not the letter A.
+        order = "at", pl.col("person").hash()
+        rows = pl.concat([rows, more]).top_k(limit, by=order).sort(order, descending=True)
     return rows.select(
         decision_ids(live.db.seed, live.name, rows),
         "person",

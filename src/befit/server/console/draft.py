@@ -12,6 +12,7 @@ from befit.server.console import fields, schedules
 from befit.server.console.fields import LINE, NUMBER, PERCENT, TEXT, TRUTH, Kind, Problems
 from befit.spec.campaign import CampaignSpec
 from befit.spec.fields import SpecError, parse
+from befit.spec.offers import spelt_out
 
 
 def _under(prefix: str, keys: str, kind: Kind) -> dict[str, Kind]:
@@ -167,10 +168,8 @@ class Reading:
         self.shown = dict(zip(self.spec["components"], shown, strict=False))  # for the preview
         if draft.metrics:
             self.spec["metrics"] = self._rows(_METRIC, draft.metrics, "metrics", "m")[0]
-        control = self.spec.get("control", {})
-        if set(control) == {"share"}:
-            firsts = (next(iter(tables), "") for tables in self.spec["components"].values())
-            control["variant"] = "/".join(firsts)
+        if set(self.spec.get("control", {})) == {"share"}:
+            self.spec["control"]["variant"] = "/".join(map(_first, self.spec["components"].values()))
 
     def _add_component(self, part: Component, at: str) -> str:
         if not part.name or part.name in self.spec["components"]:
@@ -195,6 +194,8 @@ class Reading:
             name = names[j] = row.texts.get("name", "").strip() or _name_for(table, taken)
             if name in tables:
                 self._refuse(f"{at}.name", f"Another one is called '{name}' already.")
+            if "://" not in table.get("image", "://") and "asset" not in table:
+                self._refuse(f"{at}.image", "Upload this image, or give its https:// address.")
             tables[name] = table
             taken.add(name)
             self.places |= {f"{path}.{name}": at, f"{path}.{name}.[key]": f"{at}.name"}
@@ -218,6 +219,13 @@ class Reading:
         if problems:
             raise SpecError(problems)
         return parsed
+
+
+def _first(component: dict[str, Any]) -> str:
+    try:
+        return next(iter(spelt_out(component)), "")
+    except ValueError:  # which the spec's own check reports
+        return ""
 
 
 def _name_for(table: Mapping[str, Any], taken: set[str]) -> str:

@@ -97,10 +97,17 @@ def _put(table: dict[str, Any], keys: list[str], value: Any) -> None:
         table[key] = value
 
 
-def placed(error: BefitError, places: Mapping[str, str], prefix: str = "") -> dict[str, str]:
+def _problems(error: BefitError, prefix: str) -> Problems:
+    if isinstance(error, SpecError):
+        return error.problems
+    path, _, text = str(error).partition(": ")
+    return [(path, text) if path.startswith(f"{prefix}.") else ("", str(error))]
+
+
+def placed(error: BefitError, places: Mapping[str, str], prefix: str) -> dict[str, str]:
     """Each problem under the field whose path starts its own. "" holds those with no field."""
     found: dict[str, dict[str, None]] = {}
-    for path, text in error.problems if isinstance(error, SpecError) else [("", str(error))]:
+    for path, text in _problems(error, prefix):
         path = f"{path}.".removeprefix(f"{prefix}.")
         starts = [start for start in places if path.startswith((f"{start}.", f"{start}-"))]
         place = places[max(starts, key=len)] if starts else ""
