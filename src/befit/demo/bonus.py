@@ -12,6 +12,7 @@ _MEMBERS, _ROUNDS, _CHANCES_TO_SHOP = 4_000, 3, 4
 
 _SPEC = {
     "goal": {"event": "offer_added", "window": "7d"},
+    "metrics": {"sales": {"event": "purchase", "value": "amount", "take": "sum"}},
     "holdout": 0.15,
     "control": {"share": 0.15, "variant": "deal-3x60-5"},
     "offers": {"budget": 40_000, "stratify": ["tier"]},

@@ -169,7 +169,9 @@ class Reading:
         if draft.metrics:
             self.spec["metrics"] = self._rows(_METRIC, draft.metrics, "metrics", "m")[0]
         if set(self.spec.get("control", {})) == {"share"}:
-            self.spec["control"]["variant"] = "/".join(map(_first, self.spec["components"].values()))
+            self.spec["control"]["variant"] = "/".join(
+                map(_first, self.spec["components"].values())
+            )
 
     def _add_component(self, part: Component, at: str) -> str:
         if not part.name or part.name in self.spec["components"]:

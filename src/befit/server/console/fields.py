@@ -111,7 +111,8 @@ def placed(error: BefitError, places: Mapping[str, str], prefix: str) -> dict[st
         path = f"{path}.".removeprefix(f"{prefix}.")
         starts = [start for start in places if path.startswith((f"{start}.", f"{start}-"))]
         place = places[max(starts, key=len)] if starts else ""
-        text = "Fill this in." if text == "Field required" else text.replace("Input", "This")
+        text = "Fill this in." if text == "Field required" else re.sub("^Input", "This", text)
+        text = re.sub(r"`(\w+)`", r"\1", text)
         named = f"{path[:-1]}: {text}" if path.strip(".") and not place else text
         found.setdefault(place, {})[named] = None
     return {place: " ".join(texts) for place, texts in found.items()}

@@ -55,9 +55,10 @@ def erase(visit: TheVisit) -> Response:
 
 
 @router.get("/segments")
-def list_segments(visit: TheVisit, find: str = "") -> Response:
-    found = [one for one in visit.engine.traits() if find.strip().lower() in one["name"]]
-    return visit.page("segments", found=found, values={"find": find})
+def list_segments(visit: TheVisit, find: str = "", sizes: bool = False) -> Response:
+    every = visit.engine.traits(sizes=sizes)  # counting reads everybody, so it is asked for
+    found = [one for one in every if find.strip().lower() in one["name"]]
+    return visit.page("segments", found=found, sizes=sizes, values={"find": find})
 
 
 @admin.post("/segments/export")

@@ -83,6 +83,8 @@ def launch(visit: TheVisit, campaign: TheCampaign) -> Response:
 def send(visit: TheVisit, campaign: TheCampaign) -> Response:
     def work() -> Outcome:
         _require_reviewed(visit, campaign)
+        if not visit.text("counted"):
+            raise BefitError("Wait for the count of people that this reaches.")
         campaign.launch(send=visit.text("send") or None)
         return Outcome(go=url("campaigns", campaign.name, "sending"))
 
