@@ -3,8 +3,8 @@
     python personas.py [--people N]
 
 The peer estimates overlaps by MinHash, picks traits by F1, sweeps the L1 penalty with liblinear on
-a sample as large as befit's, and classifies the audience. Its data is already in memory, while befit
-reads its database.
+a sample as large as befit's, and classifies the audience. Its data is already in memory, while
+befit reads its database.
 """
 
 from __future__ import annotations

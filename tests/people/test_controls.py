@@ -1,5 +1,10 @@
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
 import polars as pl
 import pytest
+import standardwebhooks
+from mailing import Folder, mailed, readers
 
 from befit import BefitError
 
@@ -93,3 +98,47 @@ def test_a_later_change_cannot_break_what_is_in_use(engine):
         engine.apply({"sources": {"panel": {"forbid": ["personalisation"], "traits": ["own"]}}})
     with pytest.raises(BefitError, match="Did you mean 'partner'"):
         engine.import_traits(traits(ann="x"), source="patner")
+
+
+@pytest.fixture
+def received(shop):
+    """The calls that reach the channel `hook` with a valid signature."""
+    calls = []
+
+    class Receiver(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = self.rfile.read(int(self.headers["content-length"]))
+            calls.append(verifier.verify(body, dict(self.headers)))
+            self.send_response_only(204)
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Receiver) as server:
+        settings = {"kind": "webhook", "url": f"http://127.0.0.1:{server.server_port}/"}
+        verifier = standardwebhooks.Webhook(shop.set_channel("hook", settings)["secret"])
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        yield calls
+        server.shutdown()
+
+
+def test_a_webhook_gets_an_allowed_segment_and_nothing_of_a_forbidden_one(shop, received):
+    shop.apply({"destinations": {"ads": {"uses": ["offsite_ads"], "channel": "hook"}}})
+    with pytest.raises(BefitError, match="forbids off-site ad targeting"):
+        shop.export_segment("outer", "ads")
+    assert received == []
+    shop.import_traits(traits(**{f"p{n}": "own" for n in range(1200)}))
+    assert shop.export_segment("own", "ads") == 1201
+    assert [call["type"] for call in received] == [*["segment.people"] * 2, "segment.exported"]
+    *parts, end = (call["data"] for call in received)
+    assert len({p["person"] for part in parts for p in part["people"]}) == end["count"] == 1201
+    with pytest.raises(BefitError, match="has a `channel`"):
+        shop.export_segment("own", "crm")
+
+
+def test_a_mail_shows_nothing_that_is_forbidden_to_it(lite, tmp_path):
+    lite.apply({"sources": SPEC["sources"]})
+    folder = Folder(lite, tmp_path)
+    lite.import_profiles(readers(1))
+    lite.import_profiles(pl.DataFrame({"person": ["u0"], "mood": ["glad"]}), source="panel")
+    mailed(lite, spec={"components": {"subject": {"a": "Feeling [{{ mood }}]"}}}).launch()
+    lite.deliver()
+    assert [mail["Subject"] for mail in folder.take()] == ["Feeling []"]

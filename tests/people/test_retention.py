@@ -1,5 +1,6 @@
 import polars as pl
 import pytest
+from mailing import Folder, mailed, readers
 
 from befit import BefitError
 
@@ -52,3 +53,18 @@ def test_people_expire_when_nothing_is_heard_on_any_of_their_ids(engine, clock):
     assert engine.expire().people == 1
     assert engine.audience().count() == engine.audience("has('t') AND n = 1").count() == 3
     assert engine.export_person("quiet")["ids"] == ["quiet"]
+
+
+def test_a_message_is_kept_while_a_cap_counts_it(engine, clock, tmp_path):
+    folder = Folder(engine, tmp_path)
+    engine.import_profiles(readers(1))
+    caps = {"rarely": {"messages": 1, "per": "20d"}}
+    engine.apply({"retention": {"log": {"keep": "3d"}}, "caps": caps})
+    mailed(engine).launch()
+    engine.deliver()
+    for left in 1, 0:
+        clock.advance(days=15)
+        engine.expire()
+        engine.deliver()
+        assert len(engine.export_person("u0")["outbox"]) == left
+    assert folder.recipients() == ["u0@example.com"]

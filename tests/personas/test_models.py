@@ -214,10 +214,10 @@ def test_the_engine_trains_on_new_data_and_the_server_daily(lite, clock):
     assert [training.version for training in lite.train()] == [1]
     assert lite.train() == []
     give(lite, "new", "lens")
-    assert list(model.train_if_due(daily=True)) == []
+    assert lite.train(scheduled=True) == []
     assert [training.version for training in lite.train()] == [2]
     clock.advance(days=1)
-    assert [training.version for training in model.train_if_due(daily=True)] == [3]
+    assert [training.version for training in lite.train(scheduled=True)] == [3]
     lite.apply({"personas": {"p": {"base": ["video", "design", "photo"]}}})
     assert placed(model, "new") == ["photo"]
     lite.apply({"personas": {"p": {"base": ["video", "design"]}}})

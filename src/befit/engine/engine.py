@@ -84,9 +84,13 @@ class Engine(EnginePeople, EngineContent, EngineDelivery, EngineInspection):
         """
         return track_table(self.db, table, event, send, untimed_is_now=untimed_is_now)
 
-    def train(self) -> list[Training]:
-        """Trains everything that has new data. One failure does not stop the others."""
-        trainings = [training for trainer in wiring.TRAINERS for training in trainer(self)]
+    def train(self, *, scheduled: bool = False) -> list[Training]:
+        """Trains everything that has new data. One failure does not stop the others.
+
+        A `scheduled` run leaves persona models to their daily turn.
+        """
+        trainings = self.train_personas(daily=scheduled)
+        trainings += [training for trainer in wiring.TRAINERS for training in trainer(self)]
         for campaign in self.campaigns():
             try:
                 trainings.append(self.train_campaign(campaign.name, if_new=True))

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 from befit.campaigns import facts, overview
 from befit.campaigns.audience import Audience
@@ -86,9 +86,18 @@ class EnginePeople(EngineBase):
         Returns how many. If that would break an export control, it raises and nothing leaves.
         """
         export = Export(self.db, segment, destination)
-        if path is None:
-            raise BefitError("Give a file to write.")
-        return export.to_file(Path(path))
+        if path is not None:
+            return export.to_file(Path(path))
+        if export.to.channel is None:
+            raise BefitError("Give a file to write, or a destination that has a `channel`.")
+        from befit.clients.webhook import Webhook
+        from befit.delivery import channels
+
+        channel = channels.named(self.db, export.to.channel)
+        if not isinstance(channel.settings, channels.WebhookSettings):
+            raise BefitError(f"The channel '{export.to.channel}' is not a webhook.")
+        with Webhook(channel.settings.url, channel.row.secret or "") as webhook:
+            return export.to_webhook(webhook.send)
 
     def expire(self) -> retention.Expired:
         """Deletes what is older than the spec's retention periods. The server does so daily."""
@@ -123,7 +132,6 @@ class EnginePeople(EngineBase):
 EXTENSION = Extension(
     plugins=[facts.plugin],
     checks=[checks.check],
-    trainers=[lambda engine: cast(EnginePeople, engine).train_personas()],
     jobs=[
         Job("follow events", DAY, lambda engine: activity.follow_the_commonest(engine.db)),
         Job("expire", DAY, lambda engine: retention.expire(engine.db)),

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from befit.people.checks import campaign_spec
 from befit.spec.time import DAY, duration
 from befit.store import Database, retention, specs
 
@@ -29,5 +30,16 @@ def expire(db: Database) -> Expired:
         day = before["log"] // DAY
         decisions = sum(retention.expire_decisions(db, row, day) for row in specs.campaigns(db))
         events = retention.expire_events(db, day)
+        retention.expire_messages(db, min(day * DAY, db.now() - _remembered(db)))
     people = retention.expire_people(db, before["people"]) if "people" in before else 0
     return Expired(decisions, events, people)
+
+
+def _remembered(db: Database) -> int:
+    """How long a message still matters to a frequency cap, or to a trigger that must not repeat."""
+    spans = [cap["per"] for cap in specs.definitions(db, "caps").values()]
+    for row in specs.campaigns(db):
+        delivery = campaign_spec(db, row).delivery
+        if delivery and delivery.schedule and delivery.schedule.again:
+            spans.append(delivery.schedule.again)
+    return max(map(duration, spans), default=0)

@@ -62,9 +62,13 @@ def _finish(db: Database, **orders: Any) -> Any:
     return answer["result"]
 
 
-def train(db: Database, campaign: str | None = None) -> list[dict[str, Any]]:
+def train(
+    db: Database, campaign: str | None = None, *, scheduled: bool = False
+) -> list[dict[str, Any]]:
     """One campaign, or everything that has new data."""
-    trainings: list[dict[str, Any]] = _finish(db, task="train", campaign=campaign)
+    trainings: list[dict[str, Any]] = _finish(
+        db, task="train", campaign=campaign, scheduled=scheduled
+    )
     for training in trainings:
         facts = {"trained": training["name"], "version": training["version"]}
         if training["failure"]:
@@ -96,7 +100,8 @@ class Jobs:
 
 
 def _train_all(engine: EngineBase) -> None:
-    if failed := [training["name"] for training in train(engine.db) if training["failure"]]:
+    trainings = train(engine.db, scheduled=True)
+    if failed := [training["name"] for training in trainings if training["failure"]]:
         raise BefitError(f"Training failed for {', '.join(failed)}. `befit train` says why.")
 
 
@@ -106,8 +111,9 @@ def _in_its_own_process(job: Job) -> Job:
 
 def _obey(engine: Engine, orders: dict[str, Any], orphaned: threading.Event) -> Any:
     if orders["task"] == "train":
-        name = orders["campaign"]
-        return list(map(asdict, [engine.campaign(name).train()] if name else engine.train()))
+        if name := orders["campaign"]:
+            return [asdict(engine.campaign(name).train())]
+        return list(map(asdict, engine.train(scheduled=orders["scheduled"])))
     if orders["task"] == "job":
         next(job for job in wiring.JOBS if job.name == orders["name"]).run(engine)
     else:

@@ -39,6 +39,16 @@ def expire_events(db: Database, first_day: int) -> int:
     return gone
 
 
+def expire_messages(db: Database, before: int) -> None:
+    """The records of those that were sent or given up."""
+    finished = "state IN ('sent', 'unknown', 'failed', 'skipped') AND due_at < ?"
+    for (send,) in db.rows(f"SELECT DISTINCT send FROM outbox WHERE {finished}", before):
+        theirs = f"FROM outbox WHERE send = ? AND {finished}"
+        with db.write():
+            db.run(f"DELETE FROM visits WHERE message IN (SELECT id {theirs})", send, before)
+            db.run(f"DELETE {theirs}", send, before)
+
+
 def expire_people(db: Database, before: int) -> int:
     """The profiles and traits of those of whom nothing was heard since, on any of their ids."""
     heard = " UNION ".join(
@@ -51,7 +61,7 @@ def expire_people(db: Database, before: int) -> int:
         "SELECT l.device FROM links l JOIN humans h ON h.person = l.person"
     )
     gone = set()
-    for table in "profiles", "traits":
+    for table in "profiles", "traits", "message_histories":
         sql = f"SELECT person FROM {table} WHERE at < ? EXCEPT SELECT person FROM ({active}) a"
         quiet = [person for (person,) in db.rows(sql, *(before,) * 5)]
         for start in range(0, len(quiet), 50_000):
