@@ -207,6 +207,15 @@ def test_feedback_names_what_is_wrong_before_anything_is_saved(lite):
     assert {"small_persona", "few_traits"} <= {notice.code for notice in narrow.notices}
 
 
+def test_overlaps_are_listed_for_every_trait(lite):
+    model = known_customers(lite, 30)
+    give(lite, ["m0", "m3", "m1", "other"], *["rare"] * 4)
+    assert model.overlaps().filter(trait="rare").drop("trait").rows() == [
+        ("design", 1, 1 / 4, 1 / 10, 2 / 14),
+        ("photo", 2, 2 / 4, 2 / 10, 4 / 14),
+    ]
+
+
 def test_the_engine_trains_on_new_data_and_the_server_daily(lite, clock):
     lite.apply({"personas": {"p": {"base": list(LIKES)}}})
     assert [training.version for training in lite.train()] == [None]

@@ -65,6 +65,12 @@ class PersonaModel:
         """The sizes of the base personas and the audience, and what is wrong with them."""
         return feedback.on(census.take(self._current.definition, self.db.now()))
 
+    def overlaps(self) -> pl.DataFrame:
+        """Exact, over everybody: `persona`, `trait`, `people`, `precision`, `recall` and `f1`."""
+        definition = self._current.definition
+        found = census.take(definition, self.db.now()).overlaps
+        return found.to_frame(definition.spec.base, definition.catalogue.names)
+
     def train(self) -> Training:
         """Learns from the members of the base personas. The next classification uses it."""
         learnt = training.train(self._current)

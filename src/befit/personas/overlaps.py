@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 from scipy.sparse import csr_array
 
 TRAITS_PER_PERSONA = 300
@@ -44,6 +45,17 @@ class Overlaps:
     @property
     def f1(self) -> np.ndarray:
         return _ratio(2 * self.both, self.traits + self.personas[:, None])
+
+    def to_frame(self, personas: list[str], traits: list[str]) -> pl.DataFrame:
+        """A row for each persona and trait that share anybody, the best by F1 first."""
+        k, t = self.both.nonzero()
+        found = {
+            "persona": pl.Series(personas).gather(k),
+            "trait": pl.Series(traits, dtype=pl.String).gather(t),
+            "people": self.both[k, t],
+            **{name: getattr(self, name)[k, t] for name in ("precision", "recall", "f1")},
+        }
+        return pl.DataFrame(found).sort("persona", -pl.col("f1"), "trait")
 
     def best(self, count: int = TRAITS_PER_PERSONA) -> np.ndarray:
         """The traits that are among any persona's best by F1, in order."""
