@@ -94,3 +94,16 @@ def test_people_who_would_buy_anyway_are_left_alone(lite, clock):
     offered = made.decide_batch(strangers)["variant"] == "deal"
     assert offered.filter(crowd["sure"]).mean() < 0.05
     assert offered.filter(~crowd["sure"]).mean() > 0.95
+
+
+def test_imported_offers_get_the_attributes_of_their_own_time(engine, clock):
+    made, times = programme(engine), [clock.advance(days=20) for _ in range(3)]
+    for at, amount in zip(times, (10, 30, 500), strict=True):
+        engine.track("ann", "purchase", {"amount": amount}, at=at)
+    engine.track("ann", "offer_added", at=times[0])
+    engine.set_profile("ann", {"tier": "gold"})
+    made.import_decisions(pl.DataFrame({"person": "ann", "variant": "small", "at": times[::-1]}))
+    first, second, third = (d["context"] for d in engine.export_person("ann")["decisions"])
+    assert first == {}
+    assert (second["purchases.basket"], second["offers.added"]) == (10, 1)
+    assert (third["purchases.basket"], third["offers.added"]) == (20, 0.5)

@@ -5,8 +5,10 @@ import polars as pl
 from befit import tables
 from befit.campaigns.live import Live
 from befit.errors import BefitError, suggest
+from befit.people.identity import Identities
 from befit.policy.choosing import GROUPS, HOLDOUT, TREATMENT
 from befit.spec import frames
+from befit.spec.time import DAY
 from befit.store import decisions, log
 
 _SHAPE = tables.Shape(("person", "at"), ("variant", "group", "send"), ("at",), ("probability",))
@@ -28,9 +30,21 @@ def import_decisions(live: Live, table: tables.TableLike) -> int:
             new = past.with_row_index("row").join(held, on=key, how="anti", maintain_order="left")
             new = new.unique(key, keep="first", maintain_order=True)
             context = frames.flat(rows.drop(_OWN_COLUMNS, strict=False))
-            log.append(live.db, live.id, new, context[new["row"]] if context.width else context)
+            _append(live, new, context)
             added += new.height
     return added
+
+
+def _append(live: Live, new: pl.DataFrame, context: pl.DataFrame) -> None:
+    """Sources that remember the past add what they knew just before each day's first decision."""
+    remembered = new.height and any(source.remembers for source in live.sources)
+    dated = new.with_columns(day=pl.col("at") // DAY)
+    for rows in dated.sort("at").partition_by("day") if remembered else [new]:
+        known = context[rows["row"]] if context.width else context
+        if remembered:
+            who = Identities(live.db, rows["person"])
+            known = frames.flat(live.context_of_many(who, known, rows["at"][0] - 1, past=True))
+        log.append(live.db, live.id, rows, known)
 
 
 def _checked(live: Live, rows: pl.DataFrame, before: int) -> pl.DataFrame:
