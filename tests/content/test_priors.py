@@ -42,6 +42,7 @@ def test_a_new_campaign_starts_with_what_results_taught(engine, endpoint, result
     assert logit(expected(made)["good"]) - logit(expected(made)["bad"]) == pytest.approx(
         0.8, abs=0.3
     )
+    assert 0.02 < expected(made)["plain"] < 0.1  # as in a typical past campaign
     assert (made.decide_batch(people(500))["variant"] == "good").mean() > 0.6
     assert made.report().to_dict()["content"]["read"] == ["wording", "meaning"]
 
@@ -128,10 +129,11 @@ def test_own_results_do_not_come_back_as_the_prior(taught, clock):
     made = campaign(taught, NEW, policy={"explorer": "uniform"})
     before = prior(made)
     play_day(
-        taught, clock, made, people(3000), lambda s: np.where(s["variant"] == "bad", 0.5, 0.05)
+        taught, clock, made, people(3000), lambda s: np.where(s["variant"] == "plain", 0.5, 0.2)
     )
     assert "27 comparisons" in str(taught.train()[0])
-    assert np.argsort(prior(made) if prior(made) is not None else before).tolist() == [2, 1, 0]
+    after = prior(made)
+    np.testing.assert_allclose(after / np.ptp(after), before / np.ptp(before), atol=0.2)
 
 
 def test_an_added_alternative_gets_its_prior_but_a_rollback_stays(taught, clock):
@@ -234,7 +236,7 @@ def test_an_export_is_read_as_it_comes_and_again_adds_nothing(engine, tmp_path):
     path = tmp_path / "export.csv"
     path.write_text(
         "Campaign;Send Date;Subject;Sent;Converted;Click rate;Status\n"
-        "May;2026-05-01;Hello;1000;50;5%;sent\nMay;2026-05-01;Goodbye;1000;20;2%;sent\n\n"
+        "May;2026-05-01;Hello;1000;50;5%;sent\nMAY;2026-05-01;Goodbye;1000;20;2%;sent\n\n"
         "June;2026-06-01;Hello;500;5;1%;sent\n"
     )
     for _ in range(2):

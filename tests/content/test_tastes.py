@@ -136,3 +136,26 @@ def test_trees_judge_a_new_offer_by_its_terms(lite, clock):
     made.train()
     rates = offers(small=1.5, large=12).predict(people(1))
     assert rates["large"][0] > 2 * rates["small"][0]
+
+
+def test_campaigns_of_every_shape_can_teach(lite, clock):
+    lite.apply({"tastes": {"copy": {"size": 0}}})
+    offer = {"offer": {"trips": 1, "spend": 30, "reward": 5, "valid": "7d"}}
+    mixed = {"subject": {"a": "Hi", "b": "Yo"}, "gift": {"x": offer, "y": {"nothing": True}}}
+    shapes = {
+        "mixed": {"components": mixed, "holdout": 0.2},
+        "wordless": {"components": {"size": {"s": {"data": {"n": 1}}, "l": {"data": {"n": 2}}}}},
+        "weekly": {"subjects": lines("hats"), "policy": {"model": "trees"}},
+    }
+    for name, shape in shapes.items():
+        made = campaign(lite, name=name, **shape)
+        play_day(lite, clock, made, people(200).select("person"), lambda sent: 0.3)
+    made = campaign(
+        lite, {"a": "Other words", "c": "And more"}, "weekly", policy={"model": "trees"}
+    )
+    play_day(lite, clock, made, people(200), lambda sent: 0.3)
+    lite.forget("p1")
+    trainings = {training.name: training for training in lite.train()}
+    assert [training.failure for training in trainings.values()] == [None] * len(trainings)
+    assert trainings["trees for click"].decisions == 800
+    assert lite.tastes().height == 199

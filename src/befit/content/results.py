@@ -58,7 +58,7 @@ def import_results(
             f"Their columns are: {', '.join(rows.columns)}."
         )
     stored = rows.select(
-        "campaign",
+        pl.col("campaign").str.normalize("NFKC").str.to_lowercase(),
         pl.col("sent", "converted").cast(pl.Int64),
         texts=pl.struct(pl.col(columns).cast(pl.String)).struct.json_encode(),
         at=pl.col("at") if "at" in rows.columns else pl.lit(None, pl.Int64),

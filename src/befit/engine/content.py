@@ -1,6 +1,7 @@
 """Learning from copy across campaigns. Its code is imported once there is something to learn."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, cast
 
 import polars as pl
@@ -12,7 +13,6 @@ from befit.content import results, source
 from befit.engine.applying import Applied
 from befit.engine.base import EngineBase
 from befit.engine.extension import Extension
-from befit.errors import BefitError, UnavailableError
 from befit.learn.features import Features
 from befit.spec.document import Spec
 from befit.store import content, decisions, log, models, specs
@@ -43,22 +43,23 @@ def _train(engine: EngineBase) -> Iterator[Training]:
     yield from trainings
     if learning.embed(db, campaigns) or any(training.version for training in trainings):
         # These have no new data of their own, which is what otherwise starts a training.
-        for live in campaigns:
-            if live.row.model and not live.row.pinned and not decisions.has_any(db, live.id):
-                if (training := _trained(engine, live.name, if_new=False)).failure:
-                    yield training
-                elif training.version is None:  # its prior is withdrawn
-                    with db.write(live.lock):
-                        models.use(db, live.id, None, pinned=False)
+        waiting = [live for live in campaigns if not decisions.has_any(db, live.id)]
+        for live in [live for live in waiting if live.row.model and not live.row.pinned]:
+            yield from _failure(live.name, partial(_restart, engine, live))
 
 
-def _trained(engine: EngineBase, name: str, *, if_new: bool) -> Training:
-    try:
-        return engine.train_campaign(name, if_new=if_new)
-    except UnavailableError:
-        raise
-    except BefitError as error:
-        return Training(name, None, 0, 0, str(error.__cause__ or error))
+def _failure(name: str, step: Callable[[], Training | None]) -> list[Training]:
+    from befit.content import learning
+
+    training = learning.attempted(name, step)
+    return [training] if training and training.failure else []
+
+
+def _restart(engine: EngineBase, live: Live) -> None:
+    """For a campaign without decisions. If nothing advises it any more, it has no model."""
+    if engine.train_campaign(live.name).version is None:
+        with live.db.write(live.lock):
+            models.use(live.db, live.id, None, pinned=False)
 
 
 def _after_apply(engine: EngineBase, spec: Spec) -> Iterator[str]:
@@ -70,7 +71,8 @@ def _after_apply(engine: EngineBase, spec: Spec) -> Iterator[str]:
     from befit.content import learning, priors, shared_trees
 
     for event in sorted(for_trees - set(content.model_names(db, shared_trees.TREES))):
-        shared_trees.train(db, event, _campaigns(engine))
+        step = partial(shared_trees.train, db, event, _campaigns(engine))
+        yield from map(str, _failure(f"trees for {event}", step))
     applied = [engine.loader(name).current() for name in spec.campaigns]
     learning.embed(db, applied)
     for event in sorted({live.spec.goal.event for live in applied}):
@@ -78,8 +80,9 @@ def _after_apply(engine: EngineBase, spec: Spec) -> Iterator[str]:
     for live in filter(learning.is_advised, applied):
         if sum(chunk.size for chunk in log.chunks(db, live.id)) > _QUICK_DECISIONS:
             yield f"{live.name}: new alternatives get their content prior at its next training."
-        elif (training := _trained(engine, live.name, if_new=True)).failure:
-            yield str(training)
+        else:
+            publish = partial(engine.train_campaign, live.name, if_new=True)
+            yield from map(str, _failure(live.name, publish))
     for kind, failure in content.failures(db).items() if applied else ():
         yield f"{kind.capitalize()}s could not be embedded. {failure}"
 
