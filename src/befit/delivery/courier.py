@@ -50,9 +50,20 @@ class Courier:
         self._composers: dict[tuple[str, str | None], Composer] = {}
         self._states = Counter[str]()
         self._problems: dict[str, str] = {}
+        self._faults: dict[str, Exception] = {}  # by campaign
 
     def _live(self, campaign: str) -> Live:
         return self._loader(campaign).current()
+
+    def _for(self, campaign: str, work: Callable[..., object], *arguments: object) -> bool:
+        """One campaign's fault does not hold up the others. It is raised at the end of the run."""
+        try:
+            return campaign not in self._faults and bool(work(self._live(campaign), *arguments))
+        except UnavailableError:
+            raise
+        except Exception as error:
+            self._faults[campaign] = error
+            return False
 
     def run(self, seconds: float = math.inf) -> Delivered:
         """After `seconds` it decides no more, and ends once what it decided is out."""
@@ -67,8 +78,10 @@ class Courier:
                 due = sends.having(db, (PLANNED, WAITING), db.now())
                 due.sort(key=lambda send: -delivery_of(self._live(send.campaign)).priority)
                 # In turns, so that a welcome does not wait behind a newsletter.
-                busy = sum(self._step(send, in_time) for send in due) > 0
+                busy = sum(self._for(s.campaign, self._step, s, in_time) for s in due) > 0
                 busy &= now - started < 2 * seconds
+        if self._faults:
+            raise next(iter(self._faults.values()))
         counts = (self._states[state] for state in (SENT, FAILED, UNKNOWN, SKIPPED))
         sent, failed, unknown, skipped = counts
         return Delivered(sent, failed, unknown, skipped, self._problems)
@@ -77,13 +90,13 @@ class Courier:
         fates.tidy(self._db)
         visits.judge_ripe(self._db)
         for name in sends.scheduled(self._db):
-            planning.follow_schedule(self._live(name))
+            self._for(name, planning.follow_schedule)
         for send in sends.in_state(self._db, sends.LISTING):
-            planning.fill(self._live(send.campaign), send)
+            self._for(send.campaign, planning.fill, send)
 
-    def _step(self, send: Send, may_decide: bool) -> bool:
+    def _step(self, live: Live, send: Send, may_decide: bool) -> bool:
         """One batch. Returns whether anything happened."""
-        db, live = self._db, self._live(send.campaign)
+        db = self._db
         if live.row.paused or not (channel := self._usable(delivery_of(live).channel)):
             return False
         lines, states = self._lines_of(channel), Counter[str]()

@@ -71,7 +71,8 @@ def _decide(live: Live, send: Send, planned: pl.DataFrame) -> Counter[str]:
     if not ready.all():
         parts.append(_undecided(rows.filter(~ready)))
     if ready.any():
-        decided = reaching.decided(live, given.filter(ready), send.name)
+        later = outbox.count(db, send.id, PLANNED) - planned.height if live.ration else 0
+        decided = reaching.decided(live, given.filter(ready), send.name, later)
         values = _values_for_templates(live, context, own).filter(ready)
         parts.append(_queued(live, rows.filter(ready).with_columns(values, *decided)))
     for part in parts:

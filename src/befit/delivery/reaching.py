@@ -56,10 +56,12 @@ def reachable(live: Live, given: pl.DataFrame, now: int) -> tuple[pl.DataFrame, 
     return found, context
 
 
-def decided(live: Live, given: pl.DataFrame, send: str, dry_run: bool = False) -> pl.DataFrame:
+def decided(
+    live: Live, given: pl.DataFrame, send: str, later: int = 0, dry_run: bool = False
+) -> pl.DataFrame:
     """`variant` and `decision`, with a `reason` for whoever gets no message."""
     answers: list[pl.DataFrame] = []
-    decide_table(live.loader, given, answers.append, send=send, dry_run=dry_run)
+    decide_table(live.loader, given, answers.append, send=send, dry_run=dry_run, later=later)
     silent = pl.Series(live.variants.ids).filter(live.variants.sends_nothing).implode()
     return pl.concat(answers).select(
         "variant",

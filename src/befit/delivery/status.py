@@ -56,7 +56,8 @@ def _problems(live: Live, every: list[Send], states: dict[int, Counter[str]]) ->
     db, delivery = live.db, delivery_of(live)
     channel, name = channels.find(db, delivery.channel), delivery.channel
     progress, long_ago = sends.progress(db, live.id), db.now() - HOUR
-    overdue = {send.campaign for send in sends.having(db, (PLANNED, WAITING), long_ago)}
+    late = sends.having(db, (PLANNED, WAITING), long_ago)
+    overdue = {send.campaign for send in late if send.state != sends.LOADING}
     if progress and next(times.occurrences(delivery, progress.since), long_ago) < long_ago:
         overdue.add(live.name)
     if name and channel is None:

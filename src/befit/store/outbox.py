@@ -61,6 +61,10 @@ def known_among(db: Database, ids: pl.Series) -> pl.Series:
     return db.frame({"person": pl.String}, sql, *[db.many(ids)] * len(tables))["person"]
 
 
+def count(db: Database, send: int, state: str) -> int:
+    return int(db.value("SELECT count(*) FROM outbox WHERE send = ? AND state = ?", send, state))
+
+
 def has_more_than(db: Database, send: int, size: int) -> bool:
     return db.row("SELECT 1 FROM outbox WHERE send = ? LIMIT 1 OFFSET ?", send, size) is not None
 
@@ -95,7 +99,7 @@ def rewrite(db: Database, send: int, rows: pl.DataFrame) -> None:
 
 
 def addresses_among(db: Database, send: int, addresses: pl.Series) -> list[str]:
-    sql = "SELECT address FROM outbox WHERE send = ? AND address IS NOT NULL AND address IN ??"
+    sql = "SELECT address FROM outbox WHERE send = ? AND address IN ??"
     return [address for (address,) in db.rows(sql, send, db.many(addresses))]
 
 
