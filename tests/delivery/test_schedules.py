@@ -6,7 +6,7 @@ import pytest
 from mailing import mailed, page, readers
 
 from befit import BefitError
-from befit.delivery import planning, times
+from befit.delivery import deciding, planning, times
 from befit.spec.delivery import Delivery
 from befit.spec.time import to_datetime, to_micros
 
@@ -211,6 +211,32 @@ def test_pausing_holds_a_send_and_cancelling_ends_it(engine, clock, folder):
     assert news.cancel("sale") == 20 - first > 0
     clock.advance(hours=2)
     assert engine.deliver().sent == 0
+
+
+def test_one_campaigns_fault_does_not_hold_up_another(lite, lite_folder, monkeypatch):
+    def decide_due(live, *arguments, real=deciding.decide_due):
+        return 1 / 0 if live.name == "broken" else real(live, *arguments)
+
+    monkeypatch.setattr(deciding, "decide_due", decide_due)
+    for name in "broken", "news":
+        mailed(lite, name).launch(readers(2))
+    with pytest.raises(ZeroDivisionError):
+        lite.deliver()
+    assert [campaign.outbox()["sent"] for campaign in lite.campaigns()] == [0, 2]
+
+
+def test_a_reward_budget_lasts_for_all_waves(lite, clock, lite_folder):
+    terms = {"trips": 1, "spend": 10, "reward": 5, "valid": "14d"}
+    deal = {"offer": terms, "text": "Get {{ offer.reward }}"}
+    components = {"offer": {"deal": deal, "none": {"nothing": True}}}
+    spec = {"components": components, "offers": {"budget": 100}}
+    bonus = mailed(lite, spec=spec, subject="{{ offer }}", waves=[0.5])
+    bonus.launch(readers(200))
+    first = lite.deliver().sent
+    clock.advance(hours=1)
+    assert 3 < first < 17
+    assert first + lite.deliver().sent <= 20
+    assert {mail["Subject"] for mail in lite_folder.take()} == {"Get 5"}
 
 
 def test_a_goal_can_start_at_delivery(lite, lite_folder):

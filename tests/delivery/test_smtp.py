@@ -26,7 +26,7 @@ from mailing import (
     parsed,
     readers,
 )
-from serving import NO_KEY, serving
+from serving import NO_KEY, Served, eventually, serving
 
 import befit
 
@@ -62,6 +62,19 @@ def test_a_welcome_campaign_moves_to_the_template_whose_links_are_followed(engin
     assert shares[0] < 0.4
     assert shares[-1] > 0.85
     assert len(set(inbox.to)) == len(inbox.to) == welcome.outbox()["sent"] == 900
+
+
+def test_the_server_sends_by_itself_and_answers_the_links(tmp_path):
+    with mail_server() as inbox, befit.open(tmp_path / "served.db") as engine:
+        by_smtp(engine, inbox.port)
+        mailed(engine, schedule={"event": "signup"})
+        with Served(engine, tmp_path) as server:
+            server.api.post("/v1/events", json={"person": "ann@example.com", "event": "signup"})
+            eventually(lambda: inbox.raw)
+            [leave] = links(parsed(inbox.raw[0]), "u")
+            server.api.post(leave, headers=NO_KEY).raise_for_status()
+        assert engine.suppressed().rows() == [("ann@example.com", "unsubscribed")]
+        assert leave[5:] not in server.log.read_text()
 
 
 def test_a_killed_worker_leaves_nobody_with_two_and_nobody_missed_silently(where):
