@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 from offers.programmes import LARGE, SMALL, programme
 
-from helpers import outcomes
+from helpers import campaign, outcomes
 
 WEIGHTS = {"added": 1, "completed": 2, "sales": 0.5}
 
@@ -107,3 +107,10 @@ def test_imported_offers_get_the_attributes_of_their_own_time(engine, clock):
     assert first == {}
     assert (second["purchases.basket"], second["offers.added"]) == (10, 1)
     assert (third["purchases.basket"], third["offers.added"]) == (20, 0.5)
+
+
+def test_a_property_that_is_an_object_stops_no_campaign(lite):
+    made = campaign(lite)
+    made.decide("ann")
+    lite.track("ann", "click", {"campaign": {"source": "newsletter"}, "send": ["a"]})
+    assert outcomes(made)["outcome"].to_list() == [1]

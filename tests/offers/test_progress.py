@@ -28,6 +28,7 @@ def test_the_life_of_an_offer(engine, clock):
     made.decide("bob")
     assert then("purchase", amount=50) == ("offered", 0)
     assert then("offer_added") == ("added", 0)
+    assert then("purchase", amount={"eur": 50}, order=[1], campaign={"a": 1}) == ("added", 0)
     assert then("purchase", amount=29.99) == ("added", 0)
     assert then("purchase", amount=sum([0.1] * 300), order_id="A") == ("added", 1)
     assert then("purchase", amount=30, order_id="A") == ("added", 1)

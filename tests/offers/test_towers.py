@@ -3,6 +3,7 @@ import sys
 
 import numpy as np
 import polars as pl
+import pytest
 from offers.programmes import SMALL, programme
 
 from befit.offers.factors import Cells, Matrix, factorise
@@ -34,6 +35,7 @@ def test_the_sums_of_a_factorisation_add_over_members():
     assert np.allclose(sum(halves), Matrix(cells).offer_sums(w, h))
 
 
+@pytest.mark.slow
 def test_towers_fit_thresholds_to_baskets_also_for_an_offer_they_never_saw(lite, clock):
     def offers(*spends):
         return {f"s{spend}": {"offer": SMALL | {"spend": spend}} for spend in spends}

@@ -6,6 +6,7 @@ other columns are carried along. `events` have `owner`, `name`, `at` and `proper
 
 from collections.abc import Iterable
 
+import orjson
 import polars as pl
 
 from befit.spec.columns import FrameColumns
@@ -17,9 +18,18 @@ _LARGEST_VALUE = 1e15  # beyond this a value is a mistake, and its square would 
 
 
 def properties(events: pl.DataFrame, names: Iterable[str]) -> pl.DataFrame:
-    """Some of the events' properties, as text columns."""
-    fields = pl.Struct(dict.fromkeys(names, pl.String))
-    return events["properties"].str.json_decode(fields).struct.unnest()
+    """Some of the events' properties, as text columns. A list or an object counts as missing."""
+    fields, texts = dict.fromkeys(names, pl.String), events["properties"]
+    # Polars refuses the whole column for one such value, and anybody can send one.
+    nested = texts.str.contains_any([f'{name}":{opening}' for name in fields for opening in "[{"])
+    if nested.any():
+        texts = texts.clone().scatter(nested.arg_true(), [_flat(t) for t in texts.filter(nested)])
+    return texts.str.json_decode(pl.Struct(fields)).struct.unnest()
+
+
+def _flat(text: str) -> str:
+    kept = {k: v for k, v in orjson.loads(text).items() if not isinstance(v, dict | list)}
+    return orjson.dumps(kept).decode()
 
 
 def match(events: pl.DataFrame, decisions: pl.DataFrame, campaign: str, span: int) -> pl.DataFrame:
