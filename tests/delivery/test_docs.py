@@ -43,7 +43,7 @@ def test_launching_asks_first(cli, monkeypatch):
     cli("apply", "news.toml")
     monkeypatch.setattr("sys.stdin", io.StringIO("n\n"))
     status, _, err = cli("launch", "news", "people.csv", "--person", "Email")
-    assert (status, "Send to 1 people" in err) == (1, True)
+    assert (status, "Recipients: 1. Send?" in err) == (1, True)
     assert cli("outbox", "news")[1] == "Nothing was sent yet.\n"
 
 

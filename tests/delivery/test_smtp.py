@@ -222,6 +222,20 @@ def test_a_send_waits_for_a_server_that_is_down(engine, clock):
     assert news.outbox()["problems"] == []
 
 
+@pytest.mark.parametrize(
+    "reply", ["554 5.7.1 Relay access denied", "550 5.1.0 Sender address rejected: User unknown"]
+)
+def test_an_objection_to_the_sender_costs_nobody_their_message(lite, reply):
+    with mail_server() as inbox:
+        inbox.at_rcpt = lambda address: reply
+        by_smtp(lite, inbox.port)
+        news = mailed(lite)
+        news.launch(readers(5))
+        assert lite.deliver().problems == {"mail": reply}
+    assert news.outbox()["waiting"] == 5
+    assert lite.suppressed(readers(5)).is_empty()
+
+
 def test_the_rate_limit_holds(lite):
     with mail_server() as inbox:
         moments = []

@@ -149,10 +149,10 @@ def launch(
         with table(file, {"person": person}, column, **reading) if file else nullcontext() as rows:
             reach = chosen.reach(rows)
         left_out = f" (left out: {_counted(reach['left_out'])})" if reach["left_out"] else ""
-        typer.confirm(f"Send to {reach['recipients']:,} people{left_out}?", abort=True, err=True)
+        typer.confirm(f"Recipients: {reach['recipients']:,}{left_out}. Send?", abort=True, err=True)
     with table(file, {"person": person}, column, **reading) if file else nullcontext() as rows:
         queued = chosen.launch(rows, send=send)
-    show(queued, as_json, f"{queued['planned']:,} people are queued as '{queued['send']}'.")
+    show(queued, as_json, f"The send '{queued['send']}' has {queued['planned']:,} in its queue.")
 
 
 @app.command()
