@@ -16,6 +16,13 @@ values = ["c"]
 """
 
 
+@pytest.fixture
+def where(postgres_url):
+    """The stricter of the two databases."""
+    return postgres_url
+
+
+@pytest.mark.postgres
 @pytest.mark.slow
 def test_schemathesis_finds_no_server_error(timely, tmp_path):
     pytest.importorskip("schemathesis")

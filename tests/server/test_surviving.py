@@ -119,6 +119,7 @@ def test_a_full_disk_refuses_writes_until_there_is_room(tmp_path):
                 resource.prlimit(served.process.pid, resource.RLIMIT_FSIZE, room)
             visitors.get_through()
         assert set(visitors.failures) == {503}
+        assert "disk" in served.logged("requests refused")[0]["cause"]
         visitors.are_all_stored_once(engine)
 
 

@@ -39,6 +39,8 @@ class Scheduler:
                     self._run_if_due(job, worker)
                 except UnavailableError:
                     _log.debug("database unavailable", extra={"job": job.name})
+                except Exception:
+                    _log.exception("job not scheduled", extra={"job": job.name})
                 stop.wait(self._tick)
 
     def _run_if_due(self, job: Job, worker: ThreadPoolExecutor) -> None:

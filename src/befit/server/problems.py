@@ -1,6 +1,9 @@
 """Every error as RFC 9457 problem details."""
 
+import logging
+import time
 from collections.abc import Mapping
+from functools import lru_cache
 from http import HTTPStatus
 from typing import Any
 
@@ -15,6 +18,8 @@ from befit.spec.fields import SpecError
 
 MEDIA_TYPE = "application/problem+json"
 EXPECTED = (HTTPException, BefitError, RequestValidationError, ValidationError)
+
+_log = logging.getLogger("befit.server")
 
 
 class Problem(BaseModel):
@@ -39,12 +44,19 @@ def describe(error: Exception) -> tuple[int, str, list[tuple[str, str]]]:
         wrong = [(_path(found["loc"]), found["msg"]) for found in error.errors()[:20]]
         return 422, " ".join(f"{path or 'The body'}: {text}." for path, text in wrong), wrong
     if isinstance(error, UnavailableError):  # its text can name hosts and files
+        _log_outage(str(error), int(time.monotonic() / 10))
         return 503, "The database is busy or cannot be reached. Try again shortly.", []
     if isinstance(error, NotFoundError):
         return 404, str(error), []
     if isinstance(error, BefitError):
         return 422, str(error), error.problems[:20] if isinstance(error, SpecError) else []
     return 500, "befit has a fault. The server's log says where.", []
+
+
+@lru_cache(maxsize=16)
+def _log_outage(cause: str, period: int) -> None:
+    """Once for each cause and period, however many callers are refused."""
+    _log.error("requests refused", extra={"cause": cause})
 
 
 def _path(location: tuple[Any, ...]) -> str:

@@ -78,9 +78,11 @@ def list_keys(engine: TheEngine) -> Response:
 
 
 @router.post("/keys")
-def create_key(engine: TheEngine, body: NewKey) -> Response:
+def create_key(node: TheNode, body: NewKey) -> Response:
     """Makes a key. Its secret is in the answer, and cannot be shown again."""
-    return answer({"key": keys.create(engine.db, **body.model_dump())})
+    secret = keys.create(node.engine.db, **body.model_dump())
+    node.doorkeeper.reload()
+    return answer({"key": secret})
 
 
 @router.delete("/keys/{name}")
