@@ -65,7 +65,7 @@ def _path(location: tuple[Any, ...]) -> str:
 
 def headers_for(status: int) -> Mapping[str, str]:
     if status == 401:
-        return {"WWW-Authenticate": 'Bearer, Basic realm="befit"'}
+        return {"WWW-Authenticate": 'Basic realm="befit"'}  # so that a browser asks for the key
     return {"Retry-After": "1"} if status in (429, 503) else {}
 
 

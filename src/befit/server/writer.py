@@ -1,8 +1,9 @@
 """Commits concurrent writes together. Each caller hears back only once the group is on disk."""
 
 import asyncio
+import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any, NamedTuple, TypeVar
 
 from befit.errors import UnavailableError
@@ -10,8 +11,10 @@ from befit.server.problems import refusal
 from befit.store import Database
 
 MAX_WAITING = 2_000
-MAX_GROUP = 500
 PATIENCE = 3.0  # seconds after which callers are told 503 rather than left waiting
+_HEAD_START = 0.001  # seconds for each write in a group
+_LONGEST = 0.5  # seconds that a group should take at most
+_SMALL_GROUP = 100
 
 T = TypeVar("T")
 
@@ -30,6 +33,7 @@ class Writer:
         self._thread = ThreadPoolExecutor(1, "writer")
         self._waiting: list[_Write] = []
         self._is_writing = self._is_stuck = False
+        self._size = _SMALL_GROUP  # grows to what the database has shown that it can take
 
     def submit(self, lock: str, call: Callable[[], T]) -> asyncio.Future[T]:
         """`call` writes under `lock` and no other. It may run twice, with only one run kept."""
@@ -50,18 +54,25 @@ class Writer:
     async def _drain(self) -> None:
         loop = asyncio.get_running_loop()
         while self._waiting:
-            group, self._waiting = self._waiting[:MAX_GROUP], self._waiting[MAX_GROUP:]
-            alarm = loop.call_later(PATIENCE, self._give_up, group)
+            group, self._waiting = self._waiting[: self._size], self._waiting[self._size :]
+            alarm, began = loop.call_later(PATIENCE, self._give_up, group), time.monotonic()
             try:
-                results = await loop.run_in_executor(self._thread, self._write, group)
+                writing = self._thread.submit(self._write, group)
+                # The thread gives up the interpreter at every statement, and a busy loop would
+                # hardly hand it back: under overload nothing would be stored. So the loop waits.
+                wait([writing], min(_HEAD_START * len(group), _LONGEST))
+                results = writing.result() if writing.done() else await asyncio.wrap_future(writing)
                 self._committed(len(group))
             except Exception as error:
                 results = [error] * len(group)
             alarm.cancel()
             self._is_stuck = False
+            if len(group) >= _SMALL_GROUP:
+                each = (time.monotonic() - began) / len(group)
+                self._size = max(_SMALL_GROUP, int(_LONGEST / max(each, 1e-6)))
             for write, result in zip(group, results, strict=True):
                 _tell(write.answer, result)
-            await asyncio.sleep(0)  # their replies go out before the thread competes again
+            await asyncio.sleep(0)  # their replies go out first
         self._is_writing = False
 
     def _write(self, group: list[_Write]) -> list[Any]:
