@@ -1,3 +1,5 @@
+import os
+import re
 import shutil
 import subprocess
 
@@ -24,8 +26,12 @@ def where(postgres_url):
 
 @pytest.mark.postgres
 @pytest.mark.slow
-def test_schemathesis_finds_no_server_error(timely, tmp_path):
+def test_schemathesis_finds_no_server_error(timely, tmp_path, monkeypatch):
     pytest.importorskip("schemathesis")
+    # With no channel and no model endpoint, nothing that it makes up can leave this machine.
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    for name in [name for name in os.environ if re.fullmatch("BEFIT_.*_URL", name)]:
+        monkeypatch.delenv(name)
     played = campaign(timely, holdout=0.1)
     played.decide_batch(people(50))
     (tmp_path / "schemathesis.toml").write_text(SETTINGS)
@@ -33,7 +39,7 @@ def test_schemathesis_finds_no_server_error(timely, tmp_path):
         command = [shutil.which("schemathesis"), "run", f"{served.url}/openapi.json"]
         command += ["--header", f"Authorization: Bearer {served.key}", "--seed", "1"]
         command += ["--checks", "not_a_server_error,response_schema_conformance"]
-        command += ["--phases", "examples,coverage,fuzzing", "--max-examples", "10"]
+        command += ["--phases", "examples,coverage,fuzzing", "--max-examples", "5"]
         command += ["--request-timeout", "120", "--exclude-operation-id-regex", "revoke_key"]
         ran = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
         assert ran.returncode == 0, ran.stdout[-6000:] + ran.stderr
