@@ -75,3 +75,18 @@ def test_a_mistyped_database_is_not_created(cli):
 def test_help_imports_nothing_heavy():
     script = "import sys, befit.cli; print({'numpy', 'polars', 'pydantic'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
+
+
+def test_an_amount_is_a_number_to_rules_and_prints_as_it_was_written(cli):
+    Path("spec.toml").write_text(
+        """
+        [campaigns.c]
+        goal = { event = "click" }
+        audience = "balance > 5"
+        components.subject.a = "{{ off }} off {{ balance }}, or {{ balance | round }}"
+        """
+    )
+    Path("list.csv").write_text("person,balance,off\nann,$19.90,10%\nbob,$2.00,5%\n")
+    cli("apply", "spec.toml")
+    sheet = pl.read_csv(cli("decide", "c", "list.csv")[1].encode())
+    assert sheet["subject"].to_list() == ["10% off $19.90, or 20"]

@@ -12,6 +12,7 @@ from befit.learn.history import Examples, Lesson
 from befit.learn.inference import infer
 from befit.spec import frames
 from befit.spec.columns import FrameColumns
+from befit.spec.values import AS_WRITTEN
 from befit.store.log import Chunk
 
 _TYPING_ROWS = 10_000
@@ -37,7 +38,7 @@ class Lessons:
             unsettled = {
                 column.name
                 for column in newest
-                if column.name not in previous.readings()
+                if column.name.removesuffix(AS_WRITTEN) not in previous.readings()
                 or (column.name in previous.scarce and len(column) - column.null_count() >= 50)
             }
             if not unsettled:

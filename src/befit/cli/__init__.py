@@ -2,14 +2,28 @@
 
 import sys
 from importlib import import_module
-from pkgutil import iter_modules
 
-from befit.cli import commands
 from befit.cli.shared import app
 from befit.errors import BefitError
 
-for _module in iter_modules(commands.__path__):
-    import_module(f"{commands.__name__}.{_module.name}")
+# The modules of befit.cli.commands, under their headings in --help.
+_AREAS = {
+    "Try it": ["demo", "backtest"],
+    "Campaigns": ["campaigns", "loop"],
+    "Results": ["reports"],
+    "Copy": ["content"],
+    "Delivery": ["delivery"],
+    "Offers": ["offers"],
+    "People": ["people", "personas", "privacy"],
+    "Server": ["server", "users"],
+}
+
+for _heading, _modules in _AREAS.items():
+    for _module in _modules:
+        import_module(f"befit.cli.commands.{_module}")
+    for _command in (*app.registered_commands, *app.registered_groups):
+        if not isinstance(_command.rich_help_panel, str):
+            _command.rich_help_panel = _heading
 
 
 def main() -> None:

@@ -9,7 +9,7 @@ import polars as pl
 
 from befit.learn.features import SCARCE, Feature, Features, Kind, ordered_values
 from befit.spec.columns import FrameColumns
-from befit.spec.values import as_label
+from befit.spec.values import AS_WRITTEN, as_label
 
 MAX_FEATURES = 120
 MAX_BINS = 64
@@ -31,7 +31,7 @@ def infer(people: pl.Series, context: pl.DataFrame, at: np.ndarray, decisions: i
     """`decisions` is the size of the log that the sample came from."""
     columns = FrameColumns(context, at, len(people))
     used, ignored = [], {}
-    for name in sorted(context.columns):
+    for name in sorted(name for name in context.columns if not name.endswith(AS_WRITTEN)):
         found = _read(name, columns, people, decisions)
         if isinstance(found, str):
             ignored[name] = found

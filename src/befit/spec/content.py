@@ -90,7 +90,7 @@ def _cells(
 
 def _render(text: Template, context: pl.DataFrame, rows: pl.Series) -> pl.DataFrame:
     """Renders once for each distinct combination of the attributes that the template reads."""
-    names = [name for name in text.attributes if name in context.columns]
+    names = [name for name in text.columns if name in context.columns]
     read = context.select(names)[rows] if names else pl.DataFrame()
     values = read.rows() if names else [()] * len(rows)
     nested = any(dtype.is_nested() for dtype in read.dtypes)

@@ -5,7 +5,7 @@ from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any
 
 from befit.errors import BefitError
-from befit.spec.values import attribute_name
+from befit.spec.values import AS_WRITTEN, attribute_name
 
 if TYPE_CHECKING:
     import liquid
@@ -46,11 +46,12 @@ class Template:
             except LiquidError as error:
                 raise BefitError(f"The template `{text:.80}` is wrong: {error.message}.") from None
         self.attributes = sorted(set(self._names.values()))
+        self.columns = [name + end for name in self.attributes for end in ("", AS_WRITTEN)]
 
     def render(self, context: Mapping[str, Any]) -> str:
         if self.is_fixed:
             return self.text
-        values = {written: _shown(context.get(name)) for written, name in self._names.items()}
+        values = {written: _shown(context, name) for written, name in self._names.items()}
         try:
             return self._parsed.render(values)
         except Exception as error:  # filters raise whatever their arguments provoke
@@ -63,8 +64,21 @@ def template(text: str, html: bool = False) -> Template:
     return Template(text, html)
 
 
-def _shown(value: Any) -> Any:
-    """A column with gaps turns 3 into 3.0 and the gaps into NaN; neither should reach a reader."""
-    if isinstance(value, float):
+class _Written(float):
+    """A number that prints as it was written."""
+
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
+
+
+def _shown(context: Mapping[str, Any], name: str) -> Any:
+    value = context.get(name)
+    if isinstance(value, int | float) and (text := context.get(name + AS_WRITTEN)):
+        value = _Written(value)
+        value.text = text
+    elif isinstance(value, float):
+        # A column with gaps turns 3 into 3.0 and the gaps into NaN; neither should reach a reader.
         return None if value != value else int(value) if value.is_integer() else value
     return value

@@ -12,6 +12,7 @@ from befit.errors import BefitError
 
 MAX_ID_LENGTH = 256
 MAX_ATTRIBUTES = 500
+AS_WRITTEN = ":as written"  # ends the name of the text, such as "10%", that a number was read from
 
 _TRUTHS = {"true": 1.0, "yes": 1.0, "y": 1.0, "false": 0.0, "no": 0.0, "n": 0.0}
 _CONTROL = re.compile(r"[\x00-\x1f\ud800-\udfff]")

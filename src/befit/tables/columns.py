@@ -3,6 +3,7 @@
 import polars as pl
 
 from befit.errors import BefitError
+from befit.spec.values import AS_WRITTEN
 from befit.tables import ids, times
 from befit.tables.formulas import unguarded
 from befit.tables.numbers import finite
@@ -108,6 +109,8 @@ class Columns:
                 )
                 raise self._error(name, cell, wrong.problem) from None
             columns.append(column.alias(name))
+            if self.shape.keep_ids and name in self.ways and self.surveys[name].has_signs:
+                columns.append(ids.trimmed(cells).alias(name + AS_WRITTEN))
         return pl.DataFrame([*columns, *given])
 
     def _written_people(self, cells: pl.Series) -> pl.Series:

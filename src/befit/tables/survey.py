@@ -109,6 +109,7 @@ class Survey:
         self.is_truth = kind is None
         self.is_whole = dict.fromkeys(NUMBER.ways + DATE.ways, True)  # no fractions, or no times
         self.has_zones = False
+        self.has_signs = False  # of a currency, or per cent
         self.currencies: dict[str, Cell] = {}
         self.spoilt: Trial | None = None  # failed by a few stray cells, at the others' expense
 
@@ -147,6 +148,7 @@ class Survey:
                     self.has_zones |= offset.is_not_null().any()
             if trial.kind == NUMBER and trial.ways:
                 signs = numbers.currencies(texts)
+                self.has_signs |= signs.is_not_null().any() or texts.str.ends_with("%").any()
                 for place in signs.arg_unique():
                     if signs[place]:
                         self.currencies.setdefault(signs[place], Cell(rows[place], texts[place]))

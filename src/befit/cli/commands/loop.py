@@ -28,6 +28,7 @@ def decide(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Store nothing.")] = False,
     person: PersonColumn = None,
     column: shared.Columns = None,
+    timezone: shared.Timezone = None,
     dates: shared.Dates = None,
     decimal: shared.Decimal = None,
     sheet: shared.Sheet = None,
@@ -39,7 +40,8 @@ def decide(
         raise BefitError(f"{output} is the list itself. Give -o another name.")
     if output is None and (split or as_json):
         raise BefitError("--split and --json need -o, the file to write.")
-    with table(file, {"person": person}, column, dates=dates, decimal=decimal, sheet=sheet) as rows:
+    reading = {"timezone": timezone, "dates": dates, "decimal": decimal, "sheet": sheet}
+    with table(file, {"person": person}, column, **reading) as rows:
         written = chosen.decide_to_file(
             rows, output, send=send, dry_run=dry_run, wave=_share(wave), split=split
         )

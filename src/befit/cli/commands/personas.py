@@ -10,7 +10,7 @@ from befit.cli import shared
 from befit.cli.shared import File, Json, PersonColumn, app, open_engine, show, table
 from befit.errors import BefitError
 
-personas = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
+personas = typer.Typer(no_args_is_help=True)
 app.add_typer(personas, name="personas", help="Check, train and use persona models.")
 
 Model = Annotated[str, typer.Argument(metavar="MODEL")]

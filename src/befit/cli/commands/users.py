@@ -7,7 +7,7 @@ import typer
 
 from befit.cli.shared import Json, app, open_engine, show
 
-group = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
+group = typer.Typer(no_args_is_help=True)
 app.add_typer(group, name="users", help="Manage who may sign in to the console.")
 
 Name = Annotated[str, typer.Argument(help="Such as an e-mail address.")]
