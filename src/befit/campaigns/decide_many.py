@@ -23,8 +23,8 @@ from befit.store import decisions, log
 from befit.store.decisions import ALWAYS
 from befit.tables.reading import AS_GIVEN
 
-_PEOPLE = tables.Shape(keep_ids=True)
-_MASK_CELLS = 1 << 26  # people x variants in one eligibility mask
+PEOPLE = tables.Shape(keep_ids=True)
+MASK_CELLS = 1 << 26  # people x variants in one eligibility mask
 
 
 def decide_table(
@@ -46,15 +46,15 @@ def decide_table(
         raise BefitError(f"A wave is a share above 0 and up to 1 (100%); got {wave}.")
     with nullcontext() if dry_run else loader.db.write(loader.current().lock):
         live, now = loader.current(), loader.db.now()
-        slices: Iterable[pl.DataFrame] = tables.read_slices(table, _PEOPLE)
+        slices: Iterable[pl.DataFrame] = tables.read_slices(table, PEOPLE)
         allowance = live.ration.open(now, send_name(send)) if live.ration else None
         if allowance:  # pacing has to know how many people are to come
             slices = list(slices)
             later += sum(frame.height for frame in slices)
         for frame in slices:
-            step = max(1, _MASK_CELLS // len(live.variants))
+            step = max(1, MASK_CELLS // len(live.variants))
             for rows in frame.iter_slices(step) if frame.height else [frame]:
-                batch = _Batch(live, rows, send_name(send), now)
+                batch = Batch(live, rows, send_name(send), now)
                 later -= rows.height
                 batch.decide(wave, allowance, later, store=not dry_run)
                 emit(batch.answer(content))
@@ -64,20 +64,21 @@ def decide_table(
 
 def predict(loader: Loader, table: tables.TableLike) -> pl.DataFrame:
     live, now = loader.current(), loader.db.now()
-    policy, parts = live.policy, []
-    for rows in tables.read_slices(table, _PEOPLE):
-        who = Identities(live.db, rows["person"])
-        context = frames.flat(live.context_of_many(who, rows.drop("person", AS_GIVEN), now))
-        codes = policy.features.encode(FrameColumns(context, now, rows.height))
-        expected = np.empty((rows.height, len(live.variants)))
-        for some in policy.slices(rows.height):
-            expected[some] = policy.expected(codes[some])
-        named = pl.DataFrame(expected, live.variants.ids, orient="row")
-        parts.append(named.insert_column(0, rows[AS_GIVEN].alias("person")))
-    return pl.concat(parts)
+    return pl.concat(predicted(live, rows, now) for rows in tables.read_slices(table, PEOPLE))
 
 
-class _Batch:
+def predicted(live: Live, rows: pl.DataFrame, now: int) -> pl.DataFrame:
+    policy, who = live.policy, Identities(live.db, rows["person"])
+    context = frames.flat(live.context_of_many(who, rows.drop("person", AS_GIVEN), now))
+    codes = policy.features.encode(FrameColumns(context, now, rows.height))
+    expected = np.empty((rows.height, len(live.variants)))
+    for some in policy.slices(rows.height):
+        expected[some] = policy.expected(codes[some])
+    named = pl.DataFrame(expected, live.variants.ids, orient="row")
+    return named.insert_column(0, rows[AS_GIVEN].alias("person"))
+
+
+class Batch:
     """The rows of one slice, on their way from eligibility to an answer."""
 
     def __init__(self, live: Live, rows: pl.DataFrame, send: str, now: int) -> None:
@@ -153,12 +154,16 @@ class _Batch:
         live = self.live
         within = self.send if self.send or ever else None
         since = ALWAYS[0] if within is not None else self.now - live.policy.window + 1
-        held = decisions.held_by_each(live.db, live.id, self.who.ids, within, (since, ALWAYS[1]))
+        held = self._logged(within, since)
         place = pl.col("variant").replace_strict(live.variants.index, default=NOTHING)
         held = self.who.with_owner(held).with_columns(place=place.cast(pl.Int32))
         lapsed = pl.col("variant").is_not_null() & (pl.col("place") == NOTHING) & (within is None)
         standing = held.filter(~lapsed).sort("at").unique("owner", keep="first")
         return standing.with_columns(pl.col("explore").cast(pl.Boolean)), held.filter(lapsed)
+
+    def _logged(self, send: str | None, since: int) -> pl.DataFrame:
+        live = self.live
+        return decisions.held_by_each(live.db, live.id, self.who.ids, send, (since, ALWAYS[1]))
 
     def _wave(self, rows: np.ndarray, share: float) -> np.ndarray:
         salt = draws.salt(self.live.db.seed, "wave", self.live.name, self.send)
@@ -222,7 +227,7 @@ class _Batch:
         live, decided = self.live, self.decided
         decided = decided.select(
             *("place", "variant", "probability", "group", "explore", "model"),
-            decision=draws.decision_ids(live.db.seed, live.name, decided, self.decided_keys),
+            decision=draws.decision_ids(live.policy.seed, live.name, decided, self.decided_keys),
         )
         if not self.new.all() or decided.height != self.size:
             decided = decided.select(pl.all().gather(_or_null(pl.Series(self.source))))

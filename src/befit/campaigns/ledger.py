@@ -5,7 +5,7 @@ stamp covers the chunk, and the events and later decisions of the days that its 
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from hashlib import blake2b
 from itertools import groupby
 
@@ -13,6 +13,7 @@ import numpy as np
 import polars as pl
 
 from befit.campaigns.live import Live
+from befit.campaigns.plugins import Revision
 from befit.people.identity import Identities
 from befit.policy.credit import credit
 from befit.policy.draws import decision_ids
@@ -37,6 +38,27 @@ def candidates(
     """The decisions that these people's events could be credited to, as `credit` takes them."""
     held = who.with_owner(decisions.held_by_each(db, campaign.id, who.ids, None, between))
     return held.with_columns(decision_ids(db.seed, campaign.name, held), opens="at")
+
+
+def counts_anyway(goal: Goal) -> bool:
+    """Whether a decision without any event is learnt from."""
+    return not (goal.start or goal.given)
+
+
+def is_notable(goal: Goal) -> pl.Expr:
+    """For rows of `credit`: whether they differ from a decision without any event."""
+    return pl.col("converted") | (pl.col("counted") != counts_anyway(goal))
+
+
+def net(rows: pl.DataFrame, goal: Goal, revision: Callable[[int], Revision]) -> np.ndarray:
+    """The outcomes of rows of `Ledger.decisions`, after the costs that held when each was made."""
+    outcome = rows["value"].to_numpy(writable=True)
+    for number in rows["revision"].drop_nulls().unique() if goal.valued else ():
+        variants = revision(number).variants
+        place = rows["variant"].replace_strict(variants.index, default=-1).to_numpy()
+        sent = rows["revision"].eq_missing(number).to_numpy() & (place >= 0)
+        outcome[sent] = outcome[sent] * variants.keep[place[sent]] - variants.cost[place[sent]]
+    return outcome
 
 
 class Ledger:
@@ -88,7 +110,7 @@ class Ledger:
 
     def _credit(self, chunks: list[Chunk]) -> Iterator[tuple[int, bytes]]:
         earned = self._earned(min(c.first_at for c in chunks), max(c.last_at for c in chunks))
-        earned = earned.filter(pl.col("converted") | (pl.col("counted") != self._counts_anyway))
+        earned = earned.filter(is_notable(self.goal))
         earned = earned.select("chunk", *_EARNED.names or ()).with_columns(
             pl.col("delay").fill_null(-1)
         )
@@ -99,10 +121,6 @@ class Ledger:
             for name in _EARNED.names or ():
                 packed[name] = rows[name].to_numpy()
             yield chunk.id, packed.tobytes()
-
-    @property
-    def _counts_anyway(self) -> bool:
-        return not (self.goal.start or self.goal.given)
 
     def key(self, chunk: Chunk) -> str:
         """Changes exactly when the chunk's decisions or outcomes do."""
@@ -120,7 +138,7 @@ class Ledger:
         `closed`. Rows line up with `context`, so erased ones are there, with a null `person`."""
         earned = self.earned(chunk)
         converted, value = np.zeros(chunk.size, bool), np.zeros(chunk.size)
-        counted = np.full(chunk.size, self._counts_anyway)
+        counted = np.full(chunk.size, counts_anyway(self.goal))
         converted[earned["position"]] = earned["delay"] >= 0
         value[earned["position"]] = earned["value"]
         counted[earned["position"]] = earned["counted"]
@@ -135,14 +153,4 @@ class Ledger:
         return log.read_context(self.db, chunk)
 
     def net(self, rows: pl.DataFrame) -> np.ndarray:
-        """The outcomes of rows of `decisions`, after the costs that held when each was made."""
-        outcome = rows["value"].to_numpy(writable=True)
-        revisions: Iterable[int] = (
-            rows["revision"].drop_nulls().unique() if self.goal.valued else ()
-        )
-        for number in revisions:
-            variants = self.live.loader.revision(number).variants
-            place = rows["variant"].replace_strict(variants.index, default=-1).to_numpy()
-            sent = rows["revision"].eq_missing(number).to_numpy() & (place >= 0)
-            outcome[sent] = outcome[sent] * variants.keep[place[sent]] - variants.cost[place[sent]]
-        return outcome
+        return net(rows, self.goal, self.live.loader.revision)

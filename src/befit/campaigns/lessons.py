@@ -13,11 +13,38 @@ from befit.learn.inference import infer
 from befit.spec import frames
 from befit.spec.columns import FrameColumns
 from befit.spec.values import AS_WRITTEN
+from befit.spec.variants import Variants
 from befit.store.log import Chunk
 
 _TYPING_ROWS = 10_000
 _TYPING_CHUNKS = 8
 _ARRIVAL_CHUNKS = 200
+
+
+def examples(
+    rows: pl.DataFrame,
+    context: pl.DataFrame,
+    features: Features,
+    variants: Variants,
+    arrival: Arrival | None,
+    now: int,
+) -> Examples:
+    """From rows of `Ledger.decisions`."""
+    columns = FrameColumns(context, rows["at"].to_numpy(), rows.height)
+    usable = rows["counted"] & rows["variant"].is_not_null()
+    rows = rows.filter(usable)
+    distinct = rows["variant"].unique()
+    which = rows["variant"].cast(pl.Enum(distinct)).to_physical().to_numpy()
+    at = rows["at"].to_numpy()
+    return Examples(
+        codes=features.encode(columns)[usable.to_numpy()],
+        parts=variants.parts_of(distinct)[which],
+        at=at,
+        probability=rows["probability"].to_numpy(),
+        converted=rows["converted"].to_numpy(),
+        value=rows["value"].to_numpy(),
+        arrived=arrival.share(now - at) if arrival else np.ones(len(at)),
+    )
 
 
 class Lessons:
@@ -65,24 +92,13 @@ class Lessons:
         ]
 
     def _load(self, chunk: Chunk, features: Features) -> Examples:
-        ledger = self.ledger
-        rows = ledger.decisions(chunk)
-        columns = FrameColumns(ledger.context(chunk), rows["at"].to_numpy(), chunk.size)
-        usable = rows["counted"] & rows["variant"].is_not_null()
-        rows = rows.filter(usable)
-        distinct = rows["variant"].unique()
-        which = rows["variant"].cast(pl.Enum(distinct)).to_physical().to_numpy()
-        at = rows["at"].to_numpy()
-        closed = ledger.is_closed(chunk)
-        return Examples(
-            codes=features.encode(columns)[usable.to_numpy()],
-            parts=ledger.live.variants.parts_of(distinct)[which],
-            at=at,
-            probability=rows["probability"].to_numpy(),
-            converted=rows["converted"].to_numpy(),
-            value=rows["value"].to_numpy(),
-            arrived=np.ones(len(at)) if closed else self._arrival.share(ledger.now - at),
-        )
+        ledger, arrival = self.ledger, self.arrival(chunk)
+        rows, context = ledger.decisions(chunk), ledger.context(chunk)
+        return examples(rows, context, features, ledger.live.variants, arrival, ledger.now)
+
+    def arrival(self, chunk: Chunk) -> Arrival | None:
+        """None once all its conversions have arrived."""
+        return None if self.ledger.is_closed(chunk) else self._arrival
 
     @cached_property
     def _arrival(self) -> Arrival:

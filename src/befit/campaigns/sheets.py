@@ -14,6 +14,7 @@ from befit.campaigns.decide_many import decide_table
 from befit.campaigns.live import Loader
 from befit.errors import BefitError
 from befit.policy.draws import keys_of
+from befit.spec.variants import Variants
 from befit.tables import TableLike
 from befit.tables.writing import TableWriter
 
@@ -58,9 +59,6 @@ def decide_to_file(
     variants = loader.current().variants
     if split and len(variants) > MAX_FILES:
         raise BefitError(f"Splitting writes at most {MAX_FILES} files, not {len(variants):,}.")
-    silent = [
-        id for id, nothing in zip(variants.ids, variants.sends_nothing, strict=True) if nothing
-    ]
     written, left_out, seen = Written(), Counter[str](), np.empty(0, np.int64)
     with ExitStack() as files:
         writers: dict[str, TableWriter] = {}
@@ -72,16 +70,7 @@ def decide_to_file(
             ids = keys_of(answer["decision"].fill_null(""))
             repeated = ~pl.Series(ids).is_first_distinct() | pl.Series(_among(ids, seen))
             seen = np.sort(np.concatenate([seen, np.sort(ids)]), kind="stable")
-            why = answer.select(
-                pl.when(pl.col("variant").is_null())
-                .then("reason")
-                .when(pl.col("variant").is_in(silent))
-                .then(pl.lit("left_alone"))
-                .when(repeated)
-                .then(pl.lit("listed_twice"))
-                .when(pl.col("error").is_not_null())
-                .then(pl.lit("template_failed"))
-            ).to_series()
+            why = why_left_out(answer, variants, repeated)
             left_out.update(dict(why.drop_nulls().value_counts().iter_rows()))
             failed = answer.drop_nulls("error").head(5 - len(written.failures))
             written.failures += [f"{p}: {e}" for p, e in failed.select("person", "error").rows()]
@@ -103,6 +92,21 @@ def decide_to_file(
     written.left_out = dict(left_out.most_common())
     written.files = sorted(str(writer.path) for writer in writers.values() if writer.path)
     return written
+
+
+def why_left_out(answer: pl.DataFrame, variants: Variants, repeated: pl.Series) -> pl.Series:
+    """Null for a recipient."""
+    silent = pl.Series(variants.ids).filter(variants.sends_nothing).to_list()
+    return answer.select(
+        pl.when(pl.col("variant").is_null())
+        .then("reason")
+        .when(pl.col("variant").is_in(silent))
+        .then(pl.lit("left_alone"))
+        .when(repeated)
+        .then(pl.lit("listed_twice"))
+        .when(pl.col("error").is_not_null())
+        .then(pl.lit("template_failed"))
+    ).to_series()
 
 
 def _among(values: np.ndarray, ordered: np.ndarray) -> np.ndarray:

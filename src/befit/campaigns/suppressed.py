@@ -19,8 +19,8 @@ SUPPRESSED = "suppressed"
 class Suppressed(Gate):
     reason = SUPPRESSED
 
-    def __init__(self, db: Database, spec: CampaignSpec) -> None:
-        self._list = Suppressions(db)
+    def __init__(self, listed: Suppressions, spec: CampaignSpec) -> None:
+        self._list = listed
         self._addresses = {EMAIL, spec.delivery.address if spec.delivery else EMAIL}
 
     def blocks_many(self, who: Identities, context: pl.DataFrame, now: int) -> np.ndarray:
@@ -42,10 +42,10 @@ def _sends_messages(spec: CampaignSpec) -> bool:
 def for_messages(db: Database, campaign: CampaignRow, revision: Revision) -> Iterator[Gate]:
     """The plug-in. Unsubscribing from mail does not cost anybody a coupon on the site."""
     if _sends_messages(revision.spec) and not suppressions.is_empty(db):
-        yield Suppressed(db, revision.spec)
+        yield Suppressed(Suppressions(db), revision.spec)
 
 
 def for_the_rest(db: Database, campaign: CampaignRow, revision: Revision) -> Iterator[Gate]:
     """For a file of recipients, which is mailed whatever its campaign looks like."""
     if not _sends_messages(revision.spec) and not suppressions.is_empty(db):
-        yield Suppressed(db, revision.spec)
+        yield Suppressed(Suppressions(db), revision.spec)

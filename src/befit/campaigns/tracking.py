@@ -1,5 +1,6 @@
 """Loads a table of events, and says how many of them matched a decision."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -12,6 +13,7 @@ from befit.errors import BefitError, suggest
 from befit.people import events
 from befit.people.identity import Identities
 from befit.policy.credit import match
+from befit.spec.campaign import CampaignSpec
 from befit.store import Database, decisions, specs
 
 _TEXTS = ("event", "id", "send", "campaign", "decision", "order_id", "order", "offer")
@@ -30,6 +32,13 @@ class Tracked:
         )
 
 
+def shape_of(applied: Sequence[CampaignSpec], required: tuple[str, ...]) -> tables.Shape:
+    """How these campaigns need a table of events to be read."""
+    values = {spec.goal.value for spec in applied if spec.goal.value}
+    values |= {spec.offers.amount for spec in applied if spec.offer_components}
+    return tables.Shape(required, _TEXTS, ("at",), tuple(values), day_ends=True)
+
+
 def track_table(
     db: Database,
     table: tables.TableLike,
@@ -41,10 +50,7 @@ def track_table(
     """`event` and `send` stand in for columns that the table lacks."""
     applied = [load_revision(db, c.id, c.revision).spec for c in specs.campaigns(db)]
     goals = [spec.goal for spec in applied]
-    values = {goal.value for goal in goals if goal.value}
-    values |= {spec.offers.amount for spec in applied if spec.offer_components}
-    required = ("person",) if event else ("person", "event")
-    shape = tables.Shape(required, _TEXTS, ("at",), tuple(values), day_ends=True)
+    shape = shape_of(applied, ("person",) if event else ("person", "event"))
     if send is not None:
         _require_send(db, send_name(send))
     slices = tables.read_slices(table, shape)

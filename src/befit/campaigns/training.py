@@ -60,7 +60,7 @@ def train(live: Live, advisers: Sequence[Adviser] = (), *, if_new: bool = False)
     if if_new and (live.row.pinned or (last and last.stamp == stamp and not last.failure)):
         return skipped
     try:
-        fitted = _fit(live, lessons, advisers)
+        fitted = fit(live, lessons, advisers)
     except UnavailableError:
         raise
     except Exception as error:
@@ -82,7 +82,12 @@ def publish(live: Live, model: Published, memory: Arrays, stamp: str) -> int:
     return version
 
 
-def _fit(
+def lake_stamp(version: int | None) -> str:
+    """Marks a model that is pinned because it learnt from a lake, which the server cannot see."""
+    return f"lake {version}"
+
+
+def fit(
     live: Live, lessons: Lessons, advisers: Sequence[Adviser]
 ) -> tuple[Published, Arrays] | None:
     """None if there is nothing to learn from."""
@@ -97,15 +102,15 @@ def _fit(
         return None
     seed = abs(salt(live.db.seed, "model", live.name, lessons.size))
     task = Task(features, live.variants, settings, valued, seed, known)
-    fit = model_named(settings.model).fit(task, lessons.encoded(features), _memory(live, features))
+    made = model_named(settings.model).fit(task, lessons.encoded(features), _memory(live, features))
     # Old chunks may have expired, and the explore period must not start again.
     starts = [previous.first_at if previous else None, *(c.first_at for c in lessons.ledger.chunks)]
     first_at = min((at for at in starts if at is not None), default=None)
-    model = Published(settings.model, features, valued, seed, lessons.size, first_at, fit.weights)
+    model = Published(settings.model, features, valued, seed, lessons.size, first_at, made.weights)
     blank = np.zeros((1, len(features.used)), np.uint8)
     if not np.isfinite(model.scorer(live.variants, settings).expected(blank)).all():
         raise BefitError("its predictions are not finite")
-    return model, fit.memory
+    return model, made.memory
 
 
 def _memory(live: Live, features: Features) -> Arrays:

@@ -63,12 +63,12 @@ class PersonaModel:
 
     def feedback(self) -> feedback.Feedback:
         """The sizes of the base personas and the audience, and what is wrong with them."""
-        return feedback.on(census.take(self._current.definition, self.db.now()))
+        return feedback.now(self._current.definition)
 
     def overlaps(self) -> pl.DataFrame:
         """Exact, over everybody: `persona`, `trait`, `people`, `precision`, `recall` and `f1`."""
         definition = self._current.definition
-        found = census.take(definition, self.db.now()).overlaps
+        found = census.take(definition, self.db.now()).tally.overlaps
         return found.to_frame(definition.spec.base, definition.catalogue.names)
 
     def train(self) -> Training:
@@ -115,4 +115,4 @@ class PersonaModel:
 def feedback_on_draft(db: Database, spec: Mapping[str, Any]) -> feedback.Feedback:
     catalogue, draft = Catalogue(db), parse(PersonaSpec, spec)
     checks.check_model(catalogue, "draft", draft)
-    return feedback.on(census.take(Definition(catalogue, "draft", draft), db.now()))
+    return feedback.now(Definition(catalogue, "draft", draft))

@@ -1,8 +1,9 @@
-"""What models learn from: the log, a part at a time."""
+"""What models learn from: the log, a part at a time. They read it only through `summed`."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
-from typing import TypeVar
+from functools import partial
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -40,21 +41,29 @@ class Examples:
 
 @dataclass(frozen=True)
 class Lesson:
-    """Some decisions of one day. Once it is closed, the same key means the same examples."""
+    """Some decisions of one day. Once it is closed, the same key means the same examples.
+
+    One that is too large to `load` has `spread`, which does `summed` on its parts, where they lie.
+    """
 
     key: str
     day: int
     size: int  # at most this many examples
     closed: bool
     load: Callable[[], Examples]
+    spread: Callable[[Callable[["Lesson"], Any], Callable[[Sequence[Any]], Any]], Any] | None = None
 
 
 def sample(lessons: Sequence[Lesson], limit: int, seed: int) -> Examples:
     """All the examples, or a random share of about `limit`."""
     share = limit / sum(lesson.size for lesson in lessons)
-    rng = np.random.default_rng(seed)
-    loaded = (lesson.load() for lesson in lessons)
-    return Examples.join([e.take(rng.random(len(e)) < share) if share < 1 else e for e in loaded])
+    return summed(lessons, partial(_thinned, share=share, seed=seed), Examples.join)
+
+
+def _thinned(lesson: Lesson, share: float, seed: int) -> Examples:
+    examples = lesson.load()
+    rng = np.random.default_rng([seed, abs(lesson.day), len(examples)])
+    return examples.take(rng.random(len(examples)) < share) if share < 1 else examples
 
 
 Summary = TypeVar("Summary")
@@ -68,7 +77,7 @@ def summed(
     """One pass over the lessons. `merge` takes any number of summaries, in any grouping."""
     pending: list[Summary] = []
     for lesson in lessons:
-        pending.append(summarise(lesson))
+        pending.append(lesson.spread(summarise, merge) if lesson.spread else summarise(lesson))
         if len(pending) == _MERGED_AT_ONCE:
             pending = [merge(pending)]
     return merge(pending)

@@ -44,7 +44,7 @@ def _closed(ledger: Ledger, features: Features) -> tuple[pl.DataFrame, np.ndarra
             sampled & (rows["closed"] & rows["counted"] & rows["variant"].is_not_null()).to_numpy()
         )
         parts.append(rows.filter(kept).select("person", "variant", "value"))
-        columns = FrameColumns(ledger.context(chunk), rows["at"].to_numpy(), chunk.size)
+        columns = FrameColumns(ledger.context(chunk), rows["at"].to_numpy(), rows.height)
         codes.append(features.encode(columns)[kept])
     return pl.concat(parts), np.concatenate(codes)
 

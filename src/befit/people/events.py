@@ -122,6 +122,11 @@ def _stop_mailing(db: Database, rows: pl.DataFrame) -> None:
     if listed:
         schema = dict.fromkeys(("person", "reason", EMAIL), pl.String)
         Suppressions(db).add(pl.DataFrame(listed, schema, orient="row"))
-    bounces = [name for name in rows["name"].unique() if reason_for(name) == BOUNCED]
-    bounced = rows.filter(pl.col("name").is_in(bounces))
-    events.add(db, bounced.with_columns(name=pl.lit(UNDELIVERED), id=pl.lit(None, pl.String)))
+    events.add(db, undelivered(rows))
+
+
+def undelivered(prepared: pl.DataFrame) -> pl.DataFrame:
+    """One more event for each bounce."""
+    bounces = [name for name in prepared["name"].unique() if reason_for(name) == BOUNCED]
+    bounced = prepared.filter(pl.col("name").is_in(bounces))
+    return bounced.with_columns(name=pl.lit(UNDELIVERED), id=pl.lit(None, pl.String))

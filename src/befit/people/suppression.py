@@ -85,7 +85,7 @@ class Suppressions:
         """The slow hash is needed only where the quick one is on the list."""
         texts, found = texts.fill_null(""), pl.Series([None], dtype=pl.String)
         found, buckets = found.new_from_index(0, len(texts)), self._buckets(texts)
-        listed = suppressions.around(self.db, buckets)
+        listed = self._around(buckets)
         rows = np.flatnonzero(buckets.is_in(listed["bucket"].implode()).to_numpy())
         if not len(rows):
             return found
@@ -93,6 +93,9 @@ class Suppressions:
         return found.scatter(
             rows, digests.replace_strict(listed["digest"], listed["reason"], default=None)
         )
+
+    def _around(self, buckets: pl.Series) -> pl.DataFrame:
+        return suppressions.around(self.db, buckets)
 
     def add_entry(self, bucket: int, digest: int, reason: str) -> None:
         with self.db.write(suppressions.LOCK):
@@ -111,10 +114,13 @@ class Suppressions:
         )
         names = names.drop_nulls("person").unique("person", keep="first")
         if names.height:
-            digests = pl.Series([self._digest(text) for text in names["person"]], dtype=pl.Int64)
-            entries = names.select("reason", bucket=self._buckets(names["person"]), digest=digests)
+            entries = self._entries(names)
             with self.db.write(suppressions.LOCK):
                 suppressions.add(self.db, entries)
+
+    def _entries(self, names: pl.DataFrame) -> pl.DataFrame:
+        digests = pl.Series([self._digest(text) for text in names["person"]], dtype=pl.Int64)
+        return names.select("reason", bucket=self._buckets(names["person"]), digest=digests)
 
     def remove(self, person: str) -> bool:
         """With their linked ids and their stored address. Returns whether any was listed."""

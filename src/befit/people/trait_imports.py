@@ -26,16 +26,23 @@ def import_traits(db: Database, table: tables.TableLike, remove: bool) -> tuple[
     numbers: dict[str, int] = {}
     with db.write(LOCK):
         for rows in _parts(table, db.now()):
-            spelt = _spellings(db, rows["trait"])
-            numbers |= traits.numbered(db, sorted(set(spelt.values())))
-            if max(numbers.values()) >= MAX_TRAITS:
-                raise _too_many()
-            number = {written: numbers[name] for written, name in spelt.items()}
+            number = number_traits(db, rows["trait"])
+            named = {trait_name(written): n for written, n in number.items()}
+            numbers |= dict(sorted(named.items()))
             rows = rows.with_columns(pl.col("trait").replace_strict(number, return_dtype=pl.Int32))
             change = _store(db, _on_every_device(db, rows) if remove else rows, remove)
-            traits.count_given(db, {name: int(change[numbers[name]]) for name in spelt.values()})
+            traits.count_given(db, {name: int(change[n]) for name, n in named.items()})
             size += rows.height
     return size, list(numbers)
+
+
+def number_traits(db: Database, written: pl.Series) -> dict[str, int]:
+    """Inside a write that holds `LOCK`: the number of each spelling. New traits get the next."""
+    spelt = _spellings(db, written)
+    numbers = traits.numbered(db, sorted(set(spelt.values())))
+    if max(numbers.values(), default=0) >= MAX_TRAITS:
+        raise _too_many()
+    return {text: numbers[name] for text, name in spelt.items()}
 
 
 def _too_many() -> BefitError:

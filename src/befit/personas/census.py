@@ -1,7 +1,7 @@
 """One pass over everybody who is stored, for training and for feedback."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from itertools import chain
 
@@ -19,16 +19,37 @@ from befit.spec.time import DAY
 
 
 @dataclass(frozen=True)
+class Tally:
+    """Counts of people. Those of separate people add up."""
+
+    overlaps: Overlaps
+    examples: np.ndarray  # of each persona
+    shared: np.ndarray  # personas x personas, among those who are in several
+    others: np.ndarray  # in the audience and in no base: with no usable trait, one, and more
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))
+
+
+@dataclass(frozen=True)
 class Census:
-    definition: Definition
+    usable: np.ndarray  # which traits are features
     standing: Standing
     keys: np.ndarray  # of each row's id
     humans: np.ndarray  # the key of the person behind it
     joined: Counter[tuple[int, int, int]]  # people by (day, predicted persona, joined persona)
 
     @cached_property
-    def overlaps(self) -> Overlaps:
-        return Overlaps.of(self.standing.held, self.standing.members)
+    def tally(self) -> Tally:
+        members = self.standing.members
+        several = members[self.bases > 1].astype(np.float64)
+        others = self.usable_traits[self.standing.admitted & (self.bases == 0)]
+        return Tally(
+            Overlaps.of(self.standing.held, members),
+            np.bincount(self.classes, minlength=members.shape[1]),
+            several.T @ several,
+            np.bincount(others.clip(max=2), minlength=3),
+        )
 
     @cached_property
     def bases(self) -> np.ndarray:
@@ -38,7 +59,7 @@ class Census:
     @cached_property
     def usable_traits(self) -> np.ndarray:
         """How many each person has."""
-        return self.standing.held @ self.definition.usable.astype(np.int32)
+        return self.standing.held @ self.usable.astype(np.int32)
 
     @cached_property
     def examples(self) -> np.ndarray:
@@ -48,6 +69,11 @@ class Census:
     @cached_property
     def classes(self) -> np.ndarray:
         return self.standing.members[self.examples].argmax(axis=1)
+
+    def lessons(self) -> tuple[csr_array, np.ndarray, np.ndarray]:
+        """The examples' usable traits, personas and keys, as `fitting.fit` takes them."""
+        held = self.standing.held[self.examples][:, np.flatnonzero(self.usable)]
+        return held, self.classes, self.humans[self.examples]
 
 
 def take(definition: Definition, now: int, in_use: Classifier | None = None) -> Census:
@@ -69,7 +95,7 @@ def take(definition: Definition, now: int, in_use: Classifier | None = None) -> 
         np.concatenate([some.members for some in standings]),
         np.concatenate([some.admitted for some in standings]),
     )
-    return Census(definition, whole, np.concatenate(keys), np.concatenate(humans), joined)
+    return Census(definition.usable, whole, np.concatenate(keys), np.concatenate(humans), joined)
 
 
 def _joined(

@@ -9,7 +9,7 @@ import polars as pl
 from scipy.sparse import csr_array
 
 from befit.people import activity, history, merging, profiles
-from befit.people.catalogue import Catalogue
+from befit.people.catalogue import Catalogue, Reads
 from befit.people.controls import Controls
 from befit.people.identity import Identities, Identity
 from befit.people.marks import Marks
@@ -27,6 +27,25 @@ class Standing:
     held: csr_array  # people x traits
     members: np.ndarray  # people x base personas
     admitted: np.ndarray  # to the audience
+
+
+@dataclass(frozen=True)
+class Membership:
+    """The rules of the base personas and the audience, as plain data."""
+
+    reads: Reads
+    named: dict[str, int]  # the traits that they name
+    bases: list[str]  # as columns
+    audience: str | None
+
+    def standing(self, held: csr_array, attributes: pl.DataFrame, now: int) -> Standing:
+        size = held.shape[0]
+        context = pl.DataFrame([*attributes, *as_columns(held, self.named)])
+        context = pl.DataFrame([*context, *self.reads.segments_of_many(context, size, now)])
+        columns = FrameColumns(context, now, size)
+        members = np.column_stack([columns.each(base, bool) for base in self.bases])
+        admitted = rule(self.audience)(columns) if self.audience else np.ones(size, bool)
+        return Standing(held, members, admitted)
 
 
 class Definition:
@@ -92,11 +111,9 @@ class Definition:
         if self._activity:
             yield from history.for_many(self.db, who, self._activity, now)
 
+    @property
+    def membership(self) -> Membership:
+        return Membership(self._reads, self._named, self._bases, self.spec.audience)
+
     def standing(self, held: csr_array, attributes: pl.DataFrame, now: int) -> Standing:
-        size = held.shape[0]
-        context = pl.DataFrame([*attributes, *as_columns(held, self._named)])
-        context = pl.DataFrame([*context, *self._reads.segments_of_many(context, size, now)])
-        columns = FrameColumns(context, now, size)
-        members = np.column_stack([columns.each(base, bool) for base in self._bases])
-        admitted = rule(self.spec.audience)(columns) if self.spec.audience else np.ones(size, bool)
-        return Standing(held, members, admitted)
+        return self.membership.standing(held, attributes, now)

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from befit.personas.census import Census
+from befit.personas.census import Tally, take
+from befit.personas.definition import Definition
 from befit.present import Notice
 from befit.present.numbers import counted
 
@@ -28,11 +29,15 @@ class Feedback:
         return "\n".join([*lines, *(said or ["The inputs look good."])])
 
 
-def on(census: Census) -> Feedback:
-    unknown = census.usable_traits[census.standing.admitted & (census.bases == 0)]
-    sizes = dict(zip(census.definition.spec.base, census.overlaps.personas.tolist(), strict=True))
-    notices = [*_sizes(census), *_overlaps(census), *_traits(census), *_audience(unknown)]
-    return Feedback(sizes, len(unknown), int((unknown > 0).sum()), notices)
+def now(definition: Definition) -> Feedback:
+    return on(definition, take(definition, definition.db.now()).tally)
+
+
+def on(definition: Definition, tally: Tally) -> Feedback:
+    sizes = dict(zip(definition.spec.base, tally.overlaps.personas.tolist(), strict=True))
+    notices = [n for check in (_sizes, _overlaps, _traits) for n in check(definition, tally)]
+    notices += _audience(tally.others)
+    return Feedback(sizes, int(tally.others.sum()), int(tally.others[1:].sum()), notices)
 
 
 def _listed(names: Sequence[str]) -> str:
@@ -40,11 +45,10 @@ def _listed(names: Sequence[str]) -> str:
     return ", ".join(f"'{name}'" for name in names[:5]) + more
 
 
-def _sizes(census: Census) -> Iterator[Notice]:
-    base, catalogue = census.definition.spec.base, census.definition.catalogue
+def _sizes(definition: Definition, tally: Tally) -> Iterator[Notice]:
+    base, catalogue = definition.spec.base, definition.catalogue
     known = catalogue.known()
-    useful = np.bincount(census.classes, minlength=len(base))
-    for name, members, size in zip(base, census.overlaps.personas, useful, strict=True):
+    for name, members, size in zip(base, tally.overlaps.personas, tally.examples, strict=True):
         if name not in known:
             text = f"No trait or segment is called '{name}'. {catalogue.suggest(name)}"
             yield Notice("unknown_persona", text, "problem")
@@ -60,10 +64,9 @@ def _sizes(census: Census) -> Iterator[Notice]:
             )
 
 
-def _overlaps(census: Census) -> Iterator[Notice]:
-    base, sizes = census.definition.spec.base, census.overlaps.personas
-    several = census.standing.members[census.bases > 1].astype(np.float64)
-    shares = np.triu(several.T @ several, 1) / np.minimum.outer(sizes, sizes).clip(min=1)
+def _overlaps(definition: Definition, tally: Tally) -> Iterator[Notice]:
+    base, sizes = definition.spec.base, tally.overlaps.personas
+    shares = np.triu(tally.shared, 1) / np.minimum.outer(sizes, sizes).clip(min=1)
     for pair in np.argwhere(shares >= _MUCH_OVERLAP)[:10]:
         small, large = sorted(pair, key=sizes.__getitem__)
         yield Notice(
@@ -73,8 +76,8 @@ def _overlaps(census: Census) -> Iterator[Notice]:
         )
 
 
-def _traits(census: Census) -> Iterator[Notice]:
-    definition, overlaps = census.definition, census.overlaps
+def _traits(definition: Definition, tally: Tally) -> Iterator[Notice]:
+    overlaps = tally.overlaps
     alike = (overlaps.precision >= _GIVEAWAY[0]) & (overlaps.recall >= _GIVEAWAY[1])
     for persona, traits in zip(definition.spec.base, alike & definition.usable, strict=True):
         if names := [definition.catalogue.names[t] for t in np.flatnonzero(traits)]:
@@ -93,10 +96,10 @@ def _traits(census: Census) -> Iterator[Notice]:
         )
 
 
-def _audience(traits: np.ndarray) -> Iterator[Notice]:
-    if not len(traits):
+def _audience(others: np.ndarray) -> Iterator[Notice]:
+    if not others.any():
         yield Notice("empty_audience", "Nobody outside the base personas is in the audience yet.")
-    elif (few := (traits < 2).mean()) > 0.5:
+    elif (few := others[:2].sum() / others.sum()) > 0.5:
         yield Notice(
             "few_traits",
             f"{few:.0%} of the audience have one trait or none, which is little to go by. Import "

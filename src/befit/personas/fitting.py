@@ -60,6 +60,21 @@ def sampling_rates(sizes: np.ndarray) -> np.ndarray:
     return np.minimum(1, MAX_EXAMPLES / len(sizes) / np.maximum(sizes, 1))
 
 
+def in_sample(classes: np.ndarray, keys: np.ndarray, seed: int, sizes: np.ndarray) -> np.ndarray:
+    """The rows that the regression learns from, given the size of each whole persona."""
+    lot = uniforms(keys, salt(seed, "persona sample"))
+    return np.flatnonzero(lot < sampling_rates(sizes)[classes])
+
+
+def not_held_out(keys: np.ndarray, seed: int, people: int) -> np.ndarray:
+    """The rows that traits are selected on, where there are that many `people` in all."""
+    return np.flatnonzero(_lots(keys, seed) >= 2 * _HELD_OUT * (people >= _ENOUGH_TO_SPLIT))
+
+
+def _lots(keys: np.ndarray, seed: int) -> np.ndarray:
+    return uniforms(keys, salt(seed, "persona split"))
+
+
 def fit(
     base: list[str],
     names: list[str],
@@ -69,24 +84,25 @@ def fit(
     seed: int,
     *,
     exact: bool = True,
-    rates: np.ndarray | None = None,
+    whole: tuple[np.ndarray, Overlaps] | None = None,
 ) -> tuple[Fitted, Quality]:
     """Each row of `held` (people x `names`) is in the one persona that `classes` gives.
 
-    Rows with the same key are held out together. `rates` says how a sample was already thinned.
+    Rows with the same key are held out together. If they are only those `in_sample`, `whole` has
+    the sizes of the personas and the overlaps of everybody who is `not_held_out`.
     """
-    count, lot = len(base), uniforms(keys, salt(seed, "persona split"))
-    split = len(np.unique(keys)) >= _ENOUGH_TO_SPLIT
-    known = np.flatnonzero(lot >= 2 * _HELD_OUT * split)
+    count, lot, people = len(base), _lots(keys, seed), len(np.unique(keys))
+    split, known = people >= _ENOUGH_TO_SPLIT, not_held_out(keys, seed, people)
     members = classes[known, None] == np.arange(count)
-    if exact:
+    if whole:
+        selected = whole[1].best()
+    elif exact:
         selected = Overlaps.of(held[known], members).best()
     else:
         selected = minhash.overlaps(held[known], members, keys[known], seed).best()
 
-    thinning = sampling_rates(np.bincount(classes, minlength=count))
-    sample = np.flatnonzero(uniforms(keys, salt(seed, "persona sample")) < thinning[classes])
-    rates = thinning if rates is None else rates * thinning
+    sizes = whole[0] if whole else np.bincount(classes, minlength=count)
+    sample, rates = in_sample(classes, keys, seed, sizes), sampling_rates(sizes)
     examples, lot = Examples(held[sample][:, selected], classes[sample]), lot[sample]
     quality, start = Quality(len(sample), len(selected), _PENALTY_FOR_FEW), None
     if split:

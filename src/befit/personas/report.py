@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from befit.personas import census, feedback, minhash
+from befit.personas import feedback, minhash
 from befit.personas.classifier import Classifier
 from befit.present import (
     Bars,
@@ -31,7 +31,7 @@ def report(model: Classifier) -> Document:
     title = f"Personas: {model.name}"
     kept = personas.findings(model.definition.db, model.name)
     if model.weights is None:
-        advice = feedback.on(census.take(model.definition, model.definition.db.now()))
+        advice = feedback.now(model.definition)
         blocks: list[Block] = [
             Text("This model has not been trained yet.", "lead"),
             *advice.notices,

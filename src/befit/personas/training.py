@@ -1,5 +1,6 @@
 """Trains a persona model, and keeps what its report needs."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from hashlib import blake2b
 from typing import Any
@@ -9,14 +10,16 @@ from scipy.sparse import csr_array
 
 from befit.errors import BefitError
 from befit.personas import census, feedback, minhash
-from befit.personas.census import Census
+from befit.personas.census import Census, Tally
 from befit.personas.classifier import NO_TRAITS, PREDICTED, Classifier, place, spread
-from befit.personas.fitting import Fitted, fit
+from befit.personas.definition import Definition
+from befit.personas.fitting import Fitted, Quality, fit
 from befit.policy.draws import salt
 from befit.spec.time import DAY
 from befit.store import events, personas
 
 KEPT = 90 * DAY  # findings, for trends
+LAKE = "lake"  # in place of what is stored, for a model that learnt from a data lake
 _INFLUENTIAL = 10  # traits for each persona
 
 
@@ -54,6 +57,8 @@ def _stored(model: Classifier) -> str:
 
 def is_due(model: Classifier, *, daily: bool) -> bool:
     """Once a day, and after a change to the spec. Unless `daily`, also when there is new data."""
+    if model.trained and model.trained.stamp.endswith(LAKE):
+        return False
     if model.trained is None or model.trained.at // DAY != model.definition.db.now() // DAY:
         return True
     defined, stored = model.trained.stamp.split()
@@ -62,62 +67,96 @@ def is_due(model: Classifier, *, daily: bool) -> bool:
 
 def train(model: Classifier) -> Learnt:
     definition = model.definition
-    db, spec = definition.db, definition.spec
-    now, stamp = db.now(), f"{_defined(model)} {_stored(model)}"
+    now, stored = definition.db.now(), _stored(model)
     found = census.take(definition, now, model)
-    advice = feedback.on(found)
-    if len(np.unique(found.classes)) < 2:
-        problems = " ".join(notice.text for notice in advice.notices if notice.level == "problem")
-        raise TooFewMembersError(f"'{model.name}' needs two personas to learn from. {problems}")
-    usable = np.flatnonzero(definition.usable)
+    require_members(definition, found.tally)
+    exact = definition.spec.overlap == "exact"
     fitted, quality = fit(
-        spec.base,
-        [definition.catalogue.names[number] for number in usable],
-        found.standing.held[found.examples][:, usable],
-        found.classes,
-        found.humans[found.examples],
-        salt(db.seed, "personas", model.name),
-        exact=spec.overlap == "exact",
+        model.base, usable_names(definition), *found.lessons(), seed_of(model), exact=exact
     )
+    placed = Populations.of(found, spread(fitted, definition), definition.db.seed)
+    return publish(model, now, stored, fitted, quality, found.tally, placed, found.joined)
+
+
+def seed_of(model: Classifier) -> int:
+    return salt(model.definition.db.seed, "personas", model.name)
+
+
+def usable_names(definition: Definition) -> list[str]:
+    return [definition.catalogue.names[number] for number in np.flatnonzero(definition.usable)]
+
+
+def require_members(definition: Definition, tally: Tally) -> None:
+    if np.count_nonzero(tally.examples) < 2:
+        notices = feedback.on(definition, tally).notices
+        problems = " ".join(notice.text for notice in notices if notice.level == "problem")
+        raise TooFewMembersError(
+            f"'{definition.name}' needs two personas to learn from. {problems}"
+        )
+
+
+@dataclass(frozen=True)
+class Populations:
+    """The predictive segments' sizes, and minima by which to compare them with later ones."""
+
+    predicted: np.ndarray
+    unclassified: int
+    minima: np.ndarray
+
+    @classmethod
+    def of(cls, found: Census, weights: np.ndarray | None, seed: int) -> "Populations":
+        placed = place(found.standing, found.usable, weights)
+        inside = placed.persona[:, None] == np.arange(found.standing.members.shape[1])
+        inside &= (placed.reason == PREDICTED)[:, None]
+        minima = minhash.minima(found.keys, csr_array(inside), salt(seed, "population"))
+        return cls(inside.sum(axis=0), int((placed.reason == NO_TRAITS).sum()), minima)
+
+    def __add__(self, other: "Populations") -> "Populations":
+        sizes = self.predicted + other.predicted, self.unclassified + other.unclassified
+        return Populations(*sizes, np.minimum(self.minima, other.minima))
+
+
+def publish(
+    model: Classifier,
+    now: int,
+    stored: str,
+    fitted: Fitted,
+    quality: Quality,
+    tally: Tally,
+    placed: Populations,
+    joined: Mapping[tuple[int, int, int], int],
+) -> Learnt:
+    """`stored` stands for the data that it learnt from."""
+    db, signatures = model.definition.db, minhash.signatures(placed.minima)
     findings = {
-        "base": spec.base,
-        "feedback": asdict(advice),
+        "base": model.base,
+        "feedback": asdict(feedback.on(model.definition, tally)),
         "quality": asdict(quality),
-        "influential": _influential(found, fitted),
-        **_populations(found, fitted),
+        "influential": _influential(model.definition, tally, fitted),
+        "predicted": placed.predicted.tolist(),
+        "unclassified": placed.unclassified,
+        "signatures": [one.astype("<u2").tobytes().hex() for one in signatures],
     }
     with db.write(f"personas {model.name}"):
         # Of two trainings at once, only the first may count those who joined since the last.
         first = personas.latest(db, model.name) == model.trained
-        findings["joined"] = [[*key, size] for key, size in found.joined.items() if first]
+        findings["joined"] = [[*key, size] for key, size in joined.items() if first]
+        stamp = f"{_defined(model)} {stored}"
         version = personas.publish(
             db, model.name, now, stamp, findings, fitted.to_bytes(), now - KEPT
         )
-    return Learnt(version, len(found.examples), len(fitted.traits), quality.accuracy)
+    return Learnt(version, int(tally.examples.sum()), len(fitted.traits), quality.accuracy)
 
 
-def _populations(found: Census, fitted: Fitted) -> dict[str, Any]:
-    """The predictive segments' sizes, and signatures by which to compare them with later ones."""
-    definition = found.definition
-    placed = place(found.standing, definition.usable, spread(fitted, definition))
-    inside = (placed.persona[:, None] == np.arange(len(fitted.base))) & (
-        placed.reason == PREDICTED
-    )[:, None]
-    minima = minhash.minima(found.keys, csr_array(inside), salt(definition.db.seed, "population"))
-    return {
-        "predicted": inside.sum(axis=0).tolist(),
-        "unclassified": int((placed.reason == NO_TRAITS).sum()),
-        "signatures": [one.astype("<u2").tobytes().hex() for one in minhash.signatures(minima)],
-    }
-
-
-def _influential(found: Census, fitted: Fitted) -> dict[str, list[dict[str, Any]]]:
+def _influential(
+    definition: Definition, tally: Tally, fitted: Fitted
+) -> dict[str, list[dict[str, Any]]]:
     """Those that move the odds furthest for the most people, and among them the strongest first."""
-    numbers = [found.definition.catalogue.numbers[name] for name in fitted.traits]
-    overlaps, odds = found.overlaps, fitted.log_odds()
+    numbers = [definition.catalogue.numbers[name] for name in fitted.traits]
+    overlaps, odds = tally.overlaps, fitted.log_odds()
     precision, recall, f1 = overlaps.precision, overlaps.recall, overlaps.f1
     reach = np.sqrt(overlaps.traits[numbers])
-    chosen, taught = {}, np.unique(found.classes)
+    chosen, taught = {}, np.flatnonzero(tally.examples)
     for k, persona in enumerate(fitted.base):
         top = np.argsort(-np.abs(odds[:, k]) * reach, kind="stable")[:_INFLUENTIAL]
         chosen[persona] = [

@@ -6,6 +6,7 @@ import polars as pl
 
 from befit.campaigns.ledger import Ledger, candidates
 from befit.campaigns.live import load_revision
+from befit.campaigns.training import lake_stamp
 from befit.errors import suggest
 from befit.measure import groups
 from befit.measure.sums import UNKNOWN
@@ -31,7 +32,7 @@ def diagnose(ledger: Ledger, results: Results) -> list[Notice]:
     if not results.decisions:
         return []
     found = [*_events(ledger, results), *_groups(results), *_model(results), *_data(results)]
-    return gravest_first(found)
+    return gravest_first([*found, *_lake(ledger)])
 
 
 def gravest_first(notices: list[Notice]) -> list[Notice]:
@@ -142,6 +143,16 @@ def _shared(ledger: Ledger, latest: pl.DataFrame) -> Iterator[Notice]:
         )
 
 
+def _lake(ledger: Ledger) -> Iterator[Notice]:
+    if reports.has_outside_sums(ledger.db, ledger.live.id):
+        yield Notice(
+            "lake",
+            "Decisions in a data lake are counted as of the last `befit report --spark`. They are "
+            "not searched for who prefers what, and are not in any section on offers.",
+            "info",
+        )
+
+
 def _groups(results: Results) -> Iterator[Notice]:
     written = {number: revision.spec for number, revision in results.revisions.items()}
     shares = {
@@ -173,7 +184,7 @@ def _model(results: Results) -> Iterator[Notice]:
     if last and last.failure:
         text = f"The last training failed, so nothing new is being learnt: {last.failure}"
         yield Notice("training_failed", text, "problem")
-    elif live.row.pinned:
+    elif live.row.pinned and not (last and last.stamp == lake_stamp(live.row.model)):
         text = f"Model {live.row.model} was chosen by hand. Train this campaign to learn again."
         yield Notice("model_rolled_back", text, "info")
     elif not live.policy.model:

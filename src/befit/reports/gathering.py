@@ -9,6 +9,7 @@ import polars as pl
 from befit.campaigns.ledger import Ledger, digest
 from befit.campaigns.live import Live
 from befit.measure.sums import LOGGED, POLICY, TREATMENT, Sums, eligibility, with_periods
+from befit.policy.choosing import Policy
 from befit.policy.draws import keys_of
 from befit.spec.columns import FrameColumns
 from befit.spec.goal import Goal
@@ -25,16 +26,16 @@ PolicyKey = tuple[int, int, int]  # day, revision, model
 
 def gather(ledger: Ledger) -> Sums:
     parts = _sums_by_chunk(ledger)
-    outside = reports.outside_sums(ledger.db, ledger.live.id, _key(ledger.goal))
+    outside = reports.outside_sums(ledger.db, ledger.live.id, goal_key(ledger.goal))
     return Sums.merged([*parts.values(), *_spreads(ledger, parts), *map(Sums.from_bytes, outside)])
 
 
 def store_outside(live: Live, part: str, sums: Sums, goal: Goal | None = None) -> None:
     """Adds decisions that are logged elsewhere to reports. The same `part` again replaces it."""
-    reports.put_sums(live.db, live.id, _key(goal or live.spec.goal), part, sums.to_bytes())
+    reports.put_sums(live.db, live.id, goal_key(goal or live.spec.goal), part, sums.to_bytes())
 
 
-def _key(goal: Goal) -> str:
+def goal_key(goal: Goal) -> str:
     """Without the defaults, so that stored sums outlive a release that gives goals a new key."""
     return digest(sorted(goal.to_dict().items()))
 
@@ -46,7 +47,7 @@ def outcomes(ledger: Ledger, chunk: Chunk) -> pl.DataFrame:
 
 
 def _sums_by_chunk(ledger: Ledger) -> dict[Chunk, Sums]:
-    kind, stamps = f"sums {_key(ledger.goal)}", {c: _stamp(ledger, c) for c in ledger.chunks}
+    kind, stamps = f"sums {goal_key(ledger.goal)}", {c: _stamp(ledger, c) for c in ledger.chunks}
     cached = log.cached(ledger.db, ledger.live.id, kind)
     stale = [c for c, stamp in stamps.items() if not stamp or cached.get(c.id, [""])[0] != stamp]
     fresh = dict(zip(stale, _summed(ledger, stale), strict=True))
@@ -121,14 +122,19 @@ def _sample(ledger: Ledger, chunk: Chunk, policies: Sequence[PolicyKey]) -> Sums
     context, parts = ledger.context(chunk), []
     for day, revision, model in policies:
         policy = ledger.live.loader.policy(revision, model or None)
-        variants = policy.variants.ids
         some = rows.filter(revision=revision, model=model)
-        some = some.gather_every(
-            1 + some.height // min(_SAMPLED_PEOPLE, _SAMPLED_CELLS // len(variants))
-        )
-        theirs = context[some["row"]] if context.width else context
-        codes = policy.features.encode(FrameColumns(theirs, some["at"].to_numpy(), some.height))
-        eligible = eligibility(some["eligible"], len(variants))
-        chances = policy.probabilities(codes, eligible, some["floor"].to_numpy(writable=True))
-        parts.append(Sums.of_probabilities((day, revision, model), variants, chances, eligible))
+        parts.append(spreads_of(policy, (day, revision, model), some, context))
     return Sums.merged(parts)
+
+
+def spreads_of(policy: Policy, key: PolicyKey, rows: pl.DataFrame, context: pl.DataFrame) -> Sums:
+    """From a few of a policy's treated decisions, each with its `row` in `context`."""
+    variants = policy.variants.ids
+    some = rows.gather_every(
+        1 + rows.height // min(_SAMPLED_PEOPLE, _SAMPLED_CELLS // len(variants))
+    )
+    theirs = context[some["row"]] if context.width else context
+    codes = policy.features.encode(FrameColumns(theirs, some["at"].to_numpy(), some.height))
+    eligible = eligibility(some["eligible"], len(variants))
+    chances = policy.probabilities(codes, eligible, some["floor"].to_numpy(writable=True))
+    return Sums.of_probabilities(key, variants, chances, eligible)

@@ -30,6 +30,10 @@ def links_of_each(db: Database, ids: pl.Series) -> pl.DataFrame:
     return db.frame(LINKS, _AROUND, listed, listed)
 
 
+def every_link(db: Database) -> pl.DataFrame:
+    return db.frame(LINKS, "SELECT device, at, person FROM links ORDER BY at, person")
+
+
 def add_link(db: Database, device: str, person: str, at: int) -> None:
     """Devices of `device` move to `person` too, so that no chain is longer than one link."""
     moved = db.rows("DELETE FROM links WHERE person = ? RETURNING device, at", device)

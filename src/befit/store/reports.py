@@ -20,6 +20,10 @@ def outside_sums(db: Database, campaign: int, goal: str) -> list[bytes]:
     return [body for (body,) in db.rows(sql, campaign, goal)]
 
 
+def has_outside_sums(db: Database, campaign: int) -> bool:
+    return db.row("SELECT 1 FROM outside_sums WHERE campaign = ? LIMIT 1", campaign) is not None
+
+
 def latest_events(db: Database, name: str, between: tuple[int, int], limit: int) -> pl.DataFrame:
     """The newest first."""
     sql = (

@@ -47,10 +47,14 @@ def digests_in(db: Database, buckets: Sequence[int]) -> dict[int, str]:
     return {digest: reason for digest, _, reason in rows}
 
 
+def everything(db: Database) -> pl.DataFrame:
+    return db.frame(_LISTED, _SELECT)
+
+
 def around(db: Database, buckets: pl.Series) -> pl.DataFrame:
     """At least the entries in these buckets."""
     if db.row("SELECT 1 FROM suppressions LIMIT 1 OFFSET ?", len(buckets)) is None:
-        return db.frame(_LISTED, _SELECT)
+        return everything(db)
     return db.frame(_LISTED, f"{_SELECT} WHERE bucket IN ??", db.many(buckets.unique()))
 
 

@@ -4,27 +4,34 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from befit.learn.history import Lesson
+from befit.learn.history import Lesson, summed
 from befit.learn.model import Arrays, Fit, Task, net
 from befit.learn.uncertainty import share_of_wins
 
 _DRAW_CELLS = 200_000
 _PRIOR_ORDERS = 5  # a variant's mean value starts as this many orders of the campaign's mean
 
+_Totals = tuple[np.ndarray, np.ndarray]  # the parts of some variants, and the sums of each
+
 
 def fit(task: Task, lessons: Sequence[Lesson], memory: Arrays) -> Fit:
-    parts, sums = [task.variants.parts[:0]], [np.zeros((0, 4))]
-    for lesson in lessons:
-        e = lesson.load()
-        rows = np.column_stack([e.converted, e.weight * ~e.converted, e.value, e.value**2])
-        distinct, totals = _by_variant(e.parts, rows)
-        parts.append(distinct)
-        sums.append(totals)
-    distinct, totals = _by_variant(np.vstack(parts), np.vstack(sums))
+    nothing = task.variants.parts[:0], np.zeros((0, 4))
+    distinct, totals = summed(lessons, _totals, _merge) if lessons else nothing
     return Fit({"parts": distinct, "sums": totals})
 
 
-def _by_variant(parts: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _totals(lesson: Lesson) -> _Totals:
+    e = lesson.load()
+    rows = np.column_stack([e.converted, e.weight * ~e.converted, e.value, e.value**2])
+    return _by_variant(e.parts, rows)
+
+
+def _merge(totals: Sequence[_Totals]) -> _Totals:
+    parts, sums = zip(*totals, strict=True)
+    return _by_variant(np.vstack(parts), np.vstack(sums))
+
+
+def _by_variant(parts: np.ndarray, rows: np.ndarray) -> _Totals:
     keys = np.zeros(len(parts), np.int64)
     for column in parts.T:
         keys = np.unique(keys * 2**31 + column, return_inverse=True)[1]
