@@ -90,7 +90,7 @@ def replay(tests, size):
     past = tests.filter(pl.col("week") < LATER)
     later = tests.filter(pl.col("week") >= LATER).partition_by("test")
     later = [
-        later[i] for i in np.linspace(0, len(later) - 1, min(size or 40, len(later)), dtype=int)
+        later[i] for i in np.linspace(0, len(later) - 1, min(size or 240, len(later)), dtype=int)
     ]
     text = pl.col("headline")
     shuffled = past.with_columns(text.gather(np.random.default_rng(0).permutation(past.height)))
