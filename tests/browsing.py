@@ -12,6 +12,7 @@ class Page(HTMLParser):
         super().__init__()
         self.response, self.forms, self.errors, self.buttons = response, {}, {}, []
         self.text, self._fields, self._open, self._select = "", {}, None, None
+        self.forms[None] = self._fields  # those of a fragment, which has no form of its own
         self.feed(response.text)
 
     def handle_starttag(self, tag, attributes):

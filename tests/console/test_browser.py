@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+from base64 import b64decode
 
 import numpy as np
 import polars as pl
@@ -14,6 +15,7 @@ from befit.server.console import users
 
 pytestmark = pytest.mark.browser
 
+GIF = b64decode("R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAIBRAA7")
 PHONE = {"width": 375, "height": 740}
 
 
@@ -97,9 +99,19 @@ def test_from_an_empty_install_to_a_launched_campaign_with_a_report(admin, engin
     page.frame_locator("iframe:visible").get_by_text("A gift for you").wait_for()
     admin.click("+ Add an alternative")
     page.locator("textarea:focus").fill("Last chance")
-    admin.field("Who takes part").fill("age < 200")
+    page.get_by_text("Add a condition").click()
+    admin.field("Attribute").select_option("age")
+    admin.field("Comparison").select_option(label="is at most")
+    admin.field("Value").fill("199")
+    admin.click("Add")
     admin.sees("200 people in it at the moment")
     admin.sees("3 variants")
+    page.get_by_text("More", exact=True).first.click()
+    admin.field("Upload an image").set_input_files(
+        {"name": "dot.gif", "mimeType": "image/gif", "buffer": GIF}
+    )
+    page.get_by_alt_text("dot.gif").wait_for()
+    admin.field("Image").fill("")
     admin.field("Channel").select_option("out")
     page.get_by_text("The e-mail", exact=True).click()
     admin.field("From").fill("Shop <hello@shop.example>")

@@ -3,6 +3,8 @@ from copy import deepcopy
 
 import pytest
 
+from helpers import campaign
+
 NEW = {"name": "spring", "c.0.0.text": "Hello there, {{ first_name }}", "c.0.1.text": "A gift"}
 OFFER = {"trips": 2, "spend": 30.5, "reward": 5, "valid": "14d"}
 EVERYTHING = {
@@ -82,6 +84,18 @@ def test_a_new_campaign_is_a_draft_that_sends_nothing_until_launched(
     clock.advance(days=1)
     engine.deliver()
     assert spring.outbox()["sent"] == 1
+
+
+def test_a_real_send_waits_for_its_count(console, tmp_path):
+    console.engine.set_channel("out", {"kind": "folder", "folder": str(tmp_path / "out")})
+    console.engine.set_profile("u1", {"age": 30})
+    chosen, address = campaign(console.engine, delivery={"channel": "out"}), "/console/campaigns/c"
+    form = console.get(f"{address}/send").forms[f"{address}/send"]
+    console.post(f"{address}/send", form)
+    assert not chosen.outbox()["sends"]
+    console.post(f"{address}/send", form | console.post(f"{address}/reach?action=send").forms[None])
+    console.engine.deliver()
+    assert chosen.outbox()["sent"] == 1
 
 
 def test_a_running_campaign_changes_only_as_confirmed(console):

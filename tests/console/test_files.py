@@ -10,13 +10,17 @@ from helpers import campaign
 PEOPLE = "Name;E-Mail\n" + "".join(f"N{i};p{i}@example.com\n" for i in range(40))
 
 
-def upload(console, kind, text, fields=(), name="list.csv"):
-    """With the columns that the console guesses. Gives the last line of the job, and its file."""
-    files = {"file": (name, text.encode())}
-    guessed = console.post(f"/console/upload/{kind}/columns", files=files)._fields
-    answer = console.post(f"/console/upload/{kind}", guessed | dict(fields), files=files).response
-    lines = [json.loads(line) for line in answer.text.splitlines()]
+def job(page):
+    """Its last line, and its file."""
+    lines = [json.loads(line) for line in page.response.text.splitlines()]
     return lines[-1], b"".join(base64.b64decode(line.get("piece", "")) for line in lines)
+
+
+def upload(console, kind, text, fields=(), name="list.csv"):
+    """With the columns that the console guesses."""
+    files = {"file": (name, text.encode())}
+    guessed = console.post(f"/console/upload/{kind}/columns", files=files).forms[None]
+    return job(console.post(f"/console/upload/{kind}", guessed | dict(fields), files=files))
 
 
 def test_a_list_goes_out_with_variants_and_its_clicks_come_back(console):
@@ -39,6 +43,34 @@ def test_a_problem_names_the_users_file_and_the_forms_field(console):
     assert "“Time zone”" in last["html"]
     assert "--" not in last["html"]
     assert "1 new" in upload(console, "events", text, {"timezone": "Europe/Berlin"})[0]["html"]
+
+
+def test_the_other_kinds_of_file_are_stored(console):
+    engine, zone = console.engine, {"campaign": "c", "timezone": "UTC"}
+    chosen = campaign(engine)
+    upload(console, "past-sends", "Email,Version,Sent At\nu@example.com,b,2026-01-01 9:00\n", zone)
+    assert pl.read_csv(job(console.post("/console/campaigns/c/export"))[1])["variant"][0] == "b"
+    assert job(console.post("/console/campaigns/c/train"))[0]["go"]
+    assert len(chosen.models()) == 1
+
+    upload(console, "do-not-contact", PEOPLE)
+    assert engine.suppressed(pl.DataFrame({"person": ["p3@example.com", "u"]})).height == 1
+    results = "Title,Subject,Emails Sent,Unique Clicks\nMay,Big sale,900,40\nMay,Hi you,800,9\n"
+    assert "notice good" in upload(console, "results", results, {"event": "click"})[0]["html"]
+
+
+def test_a_segment_is_defined_counted_and_downloaded(console):
+    upload(console, "people", "Id,Age\n007,17\n7,70\n")
+    assert (
+        "where" in console.post("/console/define/segments", {"name": "Young", "where": "<"}).errors
+    )
+    console.post("/console/define/segments", {"name": "Young", "where": "age < 18"})
+    assert (
+        "name" in console.post("/console/define/segments", {"name": "young", "where": "1"}).errors
+    )
+    assert '"number">1<' in console.get("/console/segments?sizes=yes").response.text
+    _, file = job(console.post("/console/segments/export", {"name": "young"}))
+    assert pl.read_csv(file, infer_schema=False)["person"].to_list() == ["007"]
 
 
 def test_a_person_is_looked_up_exported_and_erased(console):

@@ -3,8 +3,9 @@ import re
 
 import pytest
 from browsing import Console, Page
-from serving import serving
+from serving import eventually, serving
 
+import befit
 from befit import BefitError
 from befit.server.api import SIGN_IN
 from befit.server.app import routers
@@ -132,9 +133,19 @@ def test_an_invited_user_chooses_a_password_and_the_last_admin_stays(console):
     assert [user.name for user in users.every(db)] == ["ada", "root"]
 
 
-def test_the_command_line_adds_a_user_and_resets_a_password(cli, monkeypatch):
-    import befit
+def test_a_key_is_shown_once_and_works_until_it_is_revoked(console):
+    public = {"name": "shop", "scopes": "decide", "origins": "https://shop.example"}
+    assert list(console.post("/console/keys", public).errors) == ["campaigns"]
+    made = console.post("/console/keys", {"name": "shop", "scopes": "track"}).response.text
+    [secret] = re.findall(r"befit_secret_\w+", made)
+    assert secret not in console.get("/console/keys").text
+    event, key = {"person": "u", "event": "click"}, {"X-API-Key": secret}
+    assert console.api.post("/v1/events", json=event, headers=key).is_success
+    console.post("/console/keys/revoke", {"name": "shop"})
+    eventually(lambda: console.api.post("/v1/events", json=event, headers=key).status_code == 401)
 
+
+def test_the_command_line_adds_a_user_and_resets_a_password(cli, monkeypatch):
     monkeypatch.setattr("sys.stdin", io.StringIO(f"{PASSWORD}\nanother password\n"))
     assert cli("users", "add", "ada")[0] == cli("users", "password", "ada")[0] == 0
     assert cli("users", "list")[1] == "ada: admin\n"

@@ -9,13 +9,13 @@ from befit.demo.members import MEMBERS, customers, events, some
 from befit.engine import Engine
 
 _FIRST_DAY, _DAYS, _SIGN_UPS = 14, 28, 1_200
-_TRAINED_AFTER = 2, 5, 12, 27
+_TRAINED_AFTER = 3, 6, 13, 27
 
 _SPEC = {
     "goal": {"event": "click", "window": "1d"},
     "metrics": {"sales": {"event": "purchase", "value": "amount", "window": "1d"}},
     "control": {"share": 0.1, "variant": "plain"},
-    "policy": {"floor": 0.1, "explore": "3d"},
+    "policy": {"floor": 0.2, "explore": "4d"},
     "components": {
         "subject": {
             "plain": "Welcome to the shop",
@@ -30,9 +30,9 @@ _SPEC = {
 def story(engine: Engine, rng: np.random.Generator) -> Iterator[float]:
     engine.apply({"campaigns": {"welcome": _SPEC}})
     welcome = engine.campaign("welcome")
-    appeal = {"plain": 0.08, "gift": 0.16, "app": 0.04, "story": 0.07}
+    appeal = {"plain": 0.08, "gift": 0.16, "app": 0.03, "story": 0.07}
     in_pocket = (pl.col("variant") == "app") & (pl.col("device") == "phone")
-    rate = pl.col("variant").replace_strict(appeal) + 0.22 * in_pocket
+    rate = pl.col("variant").replace_strict(appeal) + 0.25 * in_pocket
     for day in range(_DAYS):
         yield _FIRST_DAY + day
         people = customers(rng, _SIGN_UPS, MEMBERS + day * _SIGN_UPS)

@@ -1,5 +1,6 @@
 """A first look at befit."""
 
+import logging
 import os
 import secrets
 import sys
@@ -42,4 +43,5 @@ def demo(
                     f"\nOpen the console, and press Ctrl+C to end:\n\n  {url}{link}\n", flush=True
                 )
 
+            logging.disable(logging.INFO)
             server.serve(engine, "127.0.0.1", port, announce=announce)

@@ -86,6 +86,10 @@ function prepare(root) {
   for (const list of all("datalist[data-zones]", root)) {
     list.append(...["UTC", ...Intl.supportedValuesOf("timeZone")].map((zone) => new Option(zone)));
   }
+  for (const cell of all(".list td.number", root)) {
+    const heading = cell.closest("table").tHead.rows[0].cells[cell.cellIndex];
+    if (heading.matches(".number")) cell.dataset.label = heading.textContent;
+  }
   for (const wrong of all(".error", root)) {
     for (let fold = wrong; (fold = fold.parentElement.closest("details")); ) fold.open = true;
   }
@@ -168,6 +172,13 @@ function readColumns(form) {
   else send(form, file.dataset.columns, place);
 }
 
+function condition(builder) {
+  const [attribute, sign, value] = all("select, input", builder).map((field) => field.value.trim());
+  const name = `"${attribute.replaceAll('"', '""')}"`;
+  if (sign.startsWith("IS")) return `${name} ${sign}`;
+  return `${name} ${sign} ${/^-?(0|[1-9]\d*)(\.\d+)?$/.test(value) ? value : `'${value.replaceAll("'", "''")}'`}`;
+}
+
 document.addEventListener("submit", (event) => {
   const [form, button] = [event.target, event.submitter];
   if (button?.hasAttribute("data-rearrange")) rearrange(form, button);
@@ -214,12 +225,19 @@ document.addEventListener("click", ({ target }) => {
     getSelection().selectAllChildren(document.getElementById(copy));
     navigator.clipboard?.writeText(String(getSelection())).then(() => (target.textContent = "Copied"), () => {});
   }
-  if (insert) {
-    const field = document.getElementById(into);
-    field.value = field.value.trim() ? `${field.value.trim()} AND ${insert}` : insert;
+  if (into) {
+    const [field, added] = [document.getElementById(into), insert ?? condition(target.parentElement)];
+    const rule = /\bor\b/i.test(field.value) ? `(${field.value.trim()})` : field.value.trim();
+    field.value = rule ? `${rule} AND ${added}` : added;
     field.focus();
     field.dispatchEvent(new Event("input", { bubbles: true }));
   }
+});
+
+document.addEventListener("keydown", (event) => {
+  if (event.key !== "Enter" || !event.target.matches(".condition input")) return;
+  event.preventDefault();
+  event.target.nextElementSibling.click();
 });
 
 addEventListener("beforeunload", (event) => (unsaved || working) && event.preventDefault());

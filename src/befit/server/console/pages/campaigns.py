@@ -12,6 +12,7 @@ from befit.server.api import TheCampaign
 from befit.server.console.jobs import Job, Outcome, said
 from befit.server.console.rendering import url
 from befit.server.console.web import TheVisit, download, pages
+from befit.store import leases
 
 router, admin = pages(admin=False), pages(admin=True)
 
@@ -19,13 +20,17 @@ _RECENT = 50
 
 
 def _overview(campaign: Campaign) -> dict[str, Any]:
-    return campaign.summary() | {"it": campaign, "valued": campaign.live.spec.goal.valued}
+    summary = campaign.summary()
+    if campaign.live.spec.delivery:
+        summary["attention"] += campaign.outbox()["problems"]
+    return summary | {"it": campaign}
 
 
 @router.get("")
 def home(visit: TheVisit) -> Response:
     found = [_overview(campaign) for campaign in visit.engine.campaigns()]
-    return visit.page("home" if found else "welcome", campaigns=found)
+    failing = [lease.job for lease in leases.every(visit.engine.db) if lease.failure]
+    return visit.page("home" if found else "welcome", campaigns=found, failing=failing)
 
 
 @router.get("/campaigns/{name}")
