@@ -73,7 +73,7 @@ def prepare(world: World, n: int, ours: str, theirs: str) -> str:
 def running(command: list[str]) -> Iterator[tuple[int, str]]:
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    with subprocess.Popen([*command, str(port)], stderr=subprocess.DEVNULL) as server:
+    with subprocess.Popen([*command, str(port)], stdout=subprocess.DEVNULL) as server:
         try:
             while server.poll() is None:
                 with suppress(httpx.TransportError):
@@ -156,9 +156,7 @@ def main() -> None:
             befits["a second"] / baseline["a second"],
             baseline["ms p99"] / befits["ms p99"],
         )
-        print(
-            f"{state}: {more:.2f}x the decisions, and {quicker:.2f}x as quick at the 99th percentile"
-        )
+        print(f"{state}: {more:.2f}x the decisions, and {quicker:.2f}x as quick at p99")
 
 
 if __name__ == "__main__":
