@@ -1,8 +1,8 @@
 """Everything that the areas above campaigns plug in. Earlier sources feed later ones."""
 
-from befit.engine import content, delivery, offers, people
+from befit.engine import content, delivery, offers, people, refreshing
 
-_AREAS = people.EXTENSION, offers.EXTENSION, content.EXTENSION, delivery.EXTENSION
+_AREAS = [area.EXTENSION for area in (people, offers, content, delivery, refreshing)]
 
 PLUGINS = [plugin for area in _AREAS for plugin in area.plugins]
 CHECKS = [check for area in _AREAS for check in area.checks]
