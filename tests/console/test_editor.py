@@ -3,7 +3,7 @@ from copy import deepcopy
 
 import pytest
 
-from helpers import campaign
+from helpers import campaign, people
 
 NEW = {"name": "spring", "c.0.0.text": "Hello there, {{ first_name }}", "c.0.1.text": "A gift"}
 OFFER = {"trips": 2, "spend": 30.5, "reward": 5, "valid": "14d"}
@@ -48,10 +48,10 @@ def test_an_edit_changes_that_key_and_no_other(console):
     assert not console.edit(page).errors
     assert (campaign.spec, campaign.revision) == (expected, 1)
 
-    console.edit(page, {"c.0.0.text": "New", "policy.floor": "2,5", "offers.budget": ""})
+    console.edit(page, {"c.0.0.text": "New", "policy.floor": "2,5", "control.share": ""})
     expected["components"]["subject"]["a.1"]["text"] = "New"
     expected["policy"]["floor"] = 0.025
-    del expected["offers"]["budget"]
+    del expected["control"]
     assert campaign.spec == expected
 
 
@@ -158,6 +158,11 @@ def test_a_grid_of_offers_and_the_downloaded_spec(console):
     assert bonus.spec["control"] == {"share": 0.1, "variant": "offer-2x30-5"}
     file = tomllib.loads(console.api.get("/console/campaigns/bonus/spec").text)
     assert console.engine.apply(file).changes == {"campaigns.bonus": []}
+
+    bonus.resume()
+    bonus.decide_batch(people(20))
+    exported = console.post("/console/campaigns/bonus/offers").text
+    assert f"{bonus.offers().height} offers." in exported
 
 
 def test_a_preview_is_sandboxed_and_keeps_a_persons_values_as_text(console, blank):

@@ -168,6 +168,8 @@ class Reading:
         self.shown = dict(zip(self.spec["components"], shown, strict=False))  # for the preview
         if draft.metrics:
             self.spec["metrics"] = self._rows(_METRIC, draft.metrics, "metrics", "m")[0]
+        if "control" in draft.kept and "share" not in self.spec.get("control", {}):
+            self.spec.pop("control", None)
         if set(self.spec.get("control", {})) == {"share"}:
             self.spec["control"]["variant"] = "/".join(
                 map(_first, self.spec["components"].values())
