@@ -145,8 +145,9 @@ def _chunk_sums(ledger: Ledger, chunk: Chunk) -> pl.DataFrame:
         "counted", pl.col("group") == TREATMENT, pl.col("variant").is_not_null()
     )
     weight = 1 / pl.col("probability").fill_null(1.0)
+    model = pl.col("model").fill_null(0)  # under one model, weights differ least
     among = pl.col("eligible").bin.encode("hex").fill_null("")
-    stratum = pl.format("{} {} {}", pl.lit(chunk.day), "send", among).alias("stratum")
+    stratum = pl.format("{} {} {} {}", pl.lit(chunk.day), model, "send", among).alias("stratum")
     return rows.group_by(stratum, "revision", "variant", maintain_order=True).agg(
         weight=weight.sum(), squares=(weight**2).sum(), converted=weight.filter("converted").sum()
     )
