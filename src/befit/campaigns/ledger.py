@@ -19,7 +19,7 @@ from befit.policy.credit import credit
 from befit.policy.draws import decision_ids
 from befit.spec.goal import Goal
 from befit.spec.time import DAY
-from befit.store import Database, decisions, events, log
+from befit.store import Database, compaction, decisions, events, log
 from befit.store.log import Chunk
 from befit.store.specs import CampaignRow
 
@@ -67,7 +67,7 @@ class Ledger:
     def __init__(self, live: Live, goal: Goal | None = None) -> None:
         self.live, self.db, self.goal = live, live.db, goal or live.spec.goal
         self.now = self.db.now()
-        log.compact(self.db, live.row)
+        compaction.compact(self.db, live.row)
         self.chunks = log.chunks(self.db, live.id)
         self._area = live.accountant.outcomes(self.goal) if live.accountant else None
         settings = self.goal.model_dump_json() + (self._area.key if self._area else "")

@@ -5,11 +5,11 @@ import polars as pl
 from befit.campaigns.live import Live
 from befit.policy.choosing import GROUPS
 from befit.policy.draws import decision_ids
-from befit.store import log
+from befit.store import compaction, log
 
 
 def recent_decisions(live: Live, limit: int) -> pl.DataFrame:
-    log.compact(live.db, live.row)
+    compaction.compact(live.db, live.row)
     rows = pl.DataFrame(schema=log.DECISIONS)
     for chunk in sorted(log.chunks(live.db, live.id), key=lambda c: c.last_at, reverse=True):
         if rows.height >= limit and chunk.last_at <= rows["at"][-1]:

@@ -6,11 +6,12 @@ from typing import Any
 
 from befit.people import traits
 from befit.people.identity import Identity
+from befit.people.suppression import EMAIL, Suppressions
 from befit.policy.choosing import GROUPS
 from befit.policy.draws import decision_id, key_of
 from befit.spec.time import to_datetime
 from befit.spec.values import person_id
-from befit.store import Database, decisions, events, log, people, specs
+from befit.store import Database, compaction, decisions, events, log, people, specs
 from befit.store.database import EVERYTHING
 
 _JSON_COLUMNS = ("properties", "attributes")
@@ -21,7 +22,7 @@ def export_person(db: Database, person: str) -> dict[str, Any]:
     who = Identity.of(db, person_id(person))
     decided = []
     for campaign in specs.campaigns(db):
-        log.compact(db, campaign)
+        compaction.compact(db, campaign)
         for held in decisions.held_by(db, campaign.id, who.ids):
             if held.chunk is None or held.position is None or not who.owns(held.person, held.at):
                 continue
@@ -37,7 +38,10 @@ def export_person(db: Database, person: str) -> dict[str, Any]:
     found["traits"] = traits.listed(db, who)
     tables = {"decisions": decided} | found
     shown = {table: [_readable(row) for row in rows] for table, rows in tables.items()}
-    return {"person": who.person, "ids": sorted(who.ids), **shown}
+    addresses = [row["attributes"].get(EMAIL) for row in shown["profiles"]]
+    addresses += [row["address"] for row in shown["outbox"]]
+    suppressed = Suppressions(db).reason_of_one([*who.ids, *addresses])
+    return {"person": who.person, "ids": sorted(who.ids), "suppressed": suppressed, **shown}
 
 
 def _readable(row: dict[str, Any]) -> dict[str, Any]:
@@ -62,7 +66,7 @@ def forget(db: Database, asked: Iterable[str]) -> None:
         # Whoever shared a device with them loses its events too.
         others = sorted({person for _, _, person in people.links_of(db, ids)} - set(ids))
         for campaign in specs.campaigns(db):
-            log.compact(db, campaign)
+            compaction.compact(db, campaign)
             positions: dict[int, list[int]] = {}
             for held in decisions.held_by(db, campaign.id, ids + others):
                 assert held.chunk is not None

@@ -17,7 +17,7 @@ from befit.present import Block, Document, Section, Table, Text
 from befit.present.numbers import MISSING, Scale, moment, percent
 from befit.spec.time import to_datetime
 from befit.spec.values import as_text, person_id
-from befit.store import decisions, log
+from befit.store import compaction, decisions, log
 
 _SHOWN = 5
 _NOTICEABLE = 0.05  # of the strongest attribute's pull
@@ -46,7 +46,7 @@ def _find(
     live: Live, person: str, send: str | None, wanted: str | None
 ) -> tuple[str, dict[str, Any], dict[str, Any]]:
     db, who = live.db, Identity.of(live.db, person_id(person))
-    log.compact(db, live.row)
+    compaction.compact(db, live.row)
     for held in reversed(decisions.held_by(db, live.id, who.ids, send and send_name(send))):
         id = decision_id(db.seed, live.name, key_of(held.person), held.at, held.send)
         theirs = who.owns(held.person, held.at) and wanted in (None, id)

@@ -1,7 +1,7 @@
 """Writes decisions, and keeps them whole in compressed chunks of one campaign and day.
 
-A batch goes straight into chunks. Single decisions wait inline until `compact`. A row keeps its
-position for ever: erasure blanks it.
+A batch goes straight into chunks, and a small one into the day's open chunk. Single decisions wait
+inline for `compaction`. A row keeps its position for ever: erasure blanks it.
 """
 
 import io
@@ -17,10 +17,9 @@ from befit.spec import frames
 from befit.spec.time import DAY
 from befit.store.database import Database, Row
 from befit.store.decisions import occasion, to_json
-from befit.store.specs import CampaignRow
 
 CHUNK_ROWS = 25_000
-_MOVED_AT_ONCE = 1_000
+_SMALL_BATCH, _OPEN_ROWS = 1_000, 5_000  # each small batch rewrites its chunk, under the lock
 DECISIONS = {
     "person": pl.String,  # null once erased
     "at": pl.Int64,
@@ -125,6 +124,38 @@ def _index(
         db.insert("decisions", some, same, on_conflict=moved if update else "")
 
 
+class Packed(NamedTuple):
+    """One day's new decisions, and the chunk that they make or complete."""
+
+    onto: Row | None  # the chunk's id and edition, unless it is a new one
+    new: pl.DataFrame
+    whole: pl.DataFrame
+    bodies: tuple[bytes, bytes]
+
+
+def open_chunk(db: Database, campaign: int, new: pl.DataFrame, most: int) -> Row | None:
+    """The latest chunk of their day that would have at most `most` rows with `new`."""
+    return db.row(
+        "SELECT id, edition FROM chunks WHERE campaign = ? AND day = ? AND size <= ? "
+        "ORDER BY id DESC LIMIT 1",
+        *(campaign, new["at"][0] // DAY, most - new.height),
+    )
+
+
+def pack(db: Database, onto: Row | None, new: pl.DataFrame, context: pl.DataFrame) -> Packed:
+    whole, context = new, _with_height(context, new.height)
+    if onto:
+        whole = pl.concat([_read(db, onto[0], "decisions"), new])
+        context = frames.stack([_read(db, onto[0], "context"), context])
+    return Packed(onto, new, whole, _bodies(whole, context))
+
+
+def write(db: Database, campaign: int, packed: Packed, *, were_inline: bool = False) -> None:
+    onto, new, whole, bodies = packed
+    chunk = _store(db, campaign, whole, bodies, onto[0] if onto else None)
+    _index(db, campaign, new, chunk, whole.height - new.height, update=were_inline)
+
+
 def append(db: Database, campaign: int, decisions: pl.DataFrame, context: pl.DataFrame) -> None:
     """Inside a write that holds the campaign's lock: logs rows of `DECISIONS`."""
     decisions = decisions.select(pl.col(name).cast(dtype) for name, dtype in DECISIONS.items())
@@ -132,13 +163,16 @@ def append(db: Database, campaign: int, decisions: pl.DataFrame, context: pl.Dat
     days = order.partition_by("day") if order["day"].min() != order["day"].max() else [order]
     blocks = [block["row"] for day in days for block in day.sort("person").iter_slices(CHUNK_ROWS)]
 
-    def packed(rows: pl.Series) -> tuple[pl.DataFrame, tuple[bytes, bytes]]:
-        some = decisions[rows]
-        return some, _bodies(some, context[rows] if context.width else context)
+    def packed(rows: pl.Series, onto: Row | None = None) -> Packed:
+        return pack(db, onto, decisions[rows], context[rows] if context.width else context)
 
+    if decisions.height <= _SMALL_BATCH:
+        for rows in blocks:
+            write(db, campaign, packed(rows, open_chunk(db, campaign, decisions[rows], _OPEN_ROWS)))
+        return
     with ThreadPoolExecutor(1) as packer:  # compresses the next chunks while this one is written
-        for some, bodies in packer.map(packed, blocks):
-            _index(db, campaign, some, _store(db, campaign, some, bodies), 0, update=False)
+        for one in packer.map(packed, blocks):
+            write(db, campaign, one)
 
 
 def append_one(
@@ -156,63 +190,6 @@ def append_one(
         "INSERT INTO inline_decisions (campaign, decision, context) VALUES (?, ?, ?)",
         *(campaign, orjson.dumps(decision).decode(), to_json(context, "The context")),
     )
-
-
-def compact(db: Database, campaign: CampaignRow) -> None:
-    """Moves the inline decisions into chunks. Deciding waits while they are stored, so a few are
-    moved at a time, and they are packed before the lock is taken."""
-    last = db.value("SELECT max(id) FROM inline_decisions WHERE campaign = ?", campaign.id)
-    waiting = "FROM inline_decisions WHERE campaign = ? AND id <= ?"
-    oldest = f"SELECT id, decision, context {waiting} ORDER BY id LIMIT {_MOVED_AT_ONCE}"
-    while last is not None:
-        seen = db.rows(oldest, campaign.id, last)
-        packed = _pack(db, campaign.id, seen)
-        with db.write(campaign.lock):
-            rows = db.rows(oldest, campaign.id, last)
-            if rows != seen or any(p.onto != _roomy(db, campaign.id, p.new) for p in packed):
-                packed = _pack(db, campaign.id, rows)
-            for onto, new, whole, bodies in packed:
-                chunk = _store(db, campaign.id, whole, bodies, onto[0] if onto else None)
-                _index(db, campaign.id, new, chunk, whole.height - new.height, update=True)
-            if rows:
-                db.run(f"DELETE {waiting}", campaign.id, rows[-1][0])
-        if not rows or rows[-1][0] == last:
-            return
-
-
-class _Packed(NamedTuple):
-    """One day's inline decisions, added to a chunk."""
-
-    onto: Row | None  # its id and edition, unless it is a new one
-    new: pl.DataFrame
-    whole: pl.DataFrame
-    bodies: tuple[bytes, bytes]
-
-
-def _roomy(db: Database, campaign: int, new: pl.DataFrame) -> Row | None:
-    return db.row(
-        "SELECT id, edition FROM chunks WHERE campaign = ? AND day = ? AND size <= ? "
-        "ORDER BY id DESC LIMIT 1",
-        *(campaign, new["at"][0] // DAY, CHUNK_ROWS - new.height),
-    )
-
-
-def _pack(db: Database, campaign: int, rows: list[Row]) -> list[_Packed]:
-    days: dict[int, list[tuple[Any, Any]]] = {}
-    for _, text, context in rows:
-        decision = orjson.loads(text)
-        days.setdefault(decision["at"] // DAY, []).append((decision, orjson.loads(context)))
-    return [_extended(db, campaign, *zip(*pairs, strict=True)) for pairs in days.values()]
-
-
-def _extended(db: Database, campaign: int, inline: Any, contexts: Any) -> _Packed:
-    new = pl.DataFrame(inline, DECISIONS | {"eligible": pl.String})
-    new = whole = new.with_columns(pl.col("eligible").str.decode("hex"))
-    context = _with_height(frames.from_rows(contexts), new.height)
-    if onto := _roomy(db, campaign, new):
-        whole = pl.concat([_read(db, onto[0], "decisions"), new])
-        context = frames.stack([_read(db, onto[0], "context"), context])
-    return _Packed(onto, new, whole, _bodies(whole, context))
 
 
 def read_row(db: Database, chunk: int, position: int) -> tuple[dict[str, Any], dict[str, Any]]:

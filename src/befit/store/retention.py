@@ -1,13 +1,13 @@
 """Deletes what is old, a little at a time, so that other writers get their turn."""
 
 from befit.spec.time import DAY
-from befit.store import events, log, people, profiles
+from befit.store import compaction, events, log, people, profiles
 from befit.store.database import Database
 from befit.store.specs import CampaignRow
 
 
 def expire_decisions(db: Database, campaign: CampaignRow, first_day: int) -> int:
-    log.compact(db, campaign)
+    compaction.compact(db, campaign)
     old = [chunk for chunk in log.chunks(db, campaign.id) if chunk.day < first_day]
     theirs = "occasion IN (SELECT id FROM occasions WHERE campaign = ? AND week = ?)"
     gone = 0
