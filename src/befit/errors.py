@@ -16,10 +16,10 @@ class UnavailableError(BefitError):
     """The database cannot be used just now. The same call may work later."""
 
 
-def suggest(name: str, known: Iterable[str]) -> str:
+def suggest(name: object, known: Iterable[str]) -> str:
     """A sentence that offers the nearest of the known names, or lists them."""
     names = list(known)
-    if nearest := get_close_matches(name.lower(), names, n=1):
+    if nearest := get_close_matches(str(name)[:200].lower(), names, n=1):
         return f"Did you mean '{nearest[0]}'?"
     if not names:
         return "There are none yet."

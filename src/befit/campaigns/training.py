@@ -130,6 +130,8 @@ def roll_back(live: Live, version: int | None) -> int:
         version = (live.row.model or 0) - 1
         if version < 1:
             raise BefitError(f"'{live.name}' has no earlier model to go back to.")
+    if not isinstance(version, int):
+        raise BefitError(f"A model's version is a whole number; got {version!r:.80}.")
     models.body(live.db, live.id, version)
     with live.db.write(live.lock):
         models.use(live.db, live.id, version, pinned=True)

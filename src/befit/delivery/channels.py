@@ -119,6 +119,8 @@ def every(db: Database) -> list[Channel]:
 def set_up(db: Database, name: str, written: Mapping[str, Any], trusted: bool) -> dict[str, Any]:
     """Returns what may be shown, with a webhook's `secret` if it was made just now."""
     parse(_Named, {"name": name})
+    if not isinstance(written, Mapping):
+        raise BefitError(f"A channel's settings must be a dict; got {type(written).__name__}.")
     if (kind := _KINDS.get(str(written.get("kind")))) is None:
         raise BefitError(f"A channel's `kind` is one of {', '.join(_KINDS)}.")
     settings = parse(kind, {key: value for key, value in written.items() if value is not None})

@@ -89,7 +89,8 @@ def messages(
 ) -> list[dict[str, Any]]:
     if state is not None and state not in STATES:
         raise BefitError(f"A message has no state {state!r:.40}. {suggest(state, STATES)}")
-    if not (0 < limit <= MAX_PAGE and 0 <= offset < 2**31):
+    whole = isinstance(limit, int) and isinstance(offset, int)
+    if not (whole and 0 < limit <= MAX_PAGE and 0 <= offset < 2**31):
         raise BefitError(f"A page has 1 to {MAX_PAGE:,} messages, from an offset of 0 or more.")
     among = [send_named(live, send)] if send else sends.of_campaign(live.db, live.id)
     names = {one.id: one.name for one in among}

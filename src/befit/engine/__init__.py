@@ -6,6 +6,7 @@ from os import PathLike
 
 from befit.engine.campaign import Campaign
 from befit.engine.engine import Engine
+from befit.errors import BefitError
 from befit.store import connect
 
 __all__ = ["Campaign", "Engine", "open"]
@@ -21,4 +22,8 @@ def open(
 
     `clock()` returns now. `seed` is stored in a new database; an existing one keeps its own.
     """
+    if not isinstance(where, str | PathLike):
+        raise BefitError(f"Name a SQLite file or a postgresql:// URL; got {where!r:.80}.")
+    if clock is not None and not callable(clock):
+        raise BefitError(f"`clock` must be a function that returns the time; got {clock!r:.80}.")
     return Engine(connect(where, clock, seed))

@@ -1,21 +1,37 @@
 """What each area's calls on `Engine` and `Campaign` can rely on."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from os import PathLike
+from pathlib import Path
 
 from befit.campaigns.live import Live, Loader
 from befit.campaigns.plugins import Plugin
 from befit.campaigns.training import Adviser, Training, train
+from befit.errors import BefitError
 from befit.store import Database, specs
+
+
+def output_path(path: str | PathLike[str] | None) -> Path | None:
+    """None stands for standard output."""
+    if not isinstance(path, str | PathLike | None):
+        raise BefitError(f"Name a file to write; got {path!r:.80}.")
+    return None if path is None else Path(path)
 
 
 class EngineBase:
     def __init__(
-        self, db: Database, plugins: Sequence[Plugin], advisers: Sequence[Adviser]
+        self,
+        db: Database,
+        plugins: Sequence[Plugin],
+        advisers: Sequence[Adviser],
+        settlers: Sequence[Callable[[Database], None]],
     ) -> None:
-        self.db, self._plugins, self._advisers = db, plugins, advisers
+        self.db, self._plugins, self._advisers, self._settlers = db, plugins, advisers, settlers
         self._loaders: dict[str, Loader] = {}
 
     def loader(self, campaign: str) -> Loader:
+        if not isinstance(campaign, str):
+            raise BefitError(f"A campaign's name must be text; got {campaign!r:.80}.")
         if campaign not in self._loaders:
             self._loaders[campaign] = Loader(self.db, campaign, self._plugins)
         return self._loaders[campaign]
@@ -23,7 +39,13 @@ class EngineBase:
     def loaders(self) -> list[Loader]:
         return [self.loader(row.name) for row in specs.campaigns(self.db)]
 
+    def settle(self) -> None:
+        """Brings the log up to date, so that a message that never left is not read as a failure."""
+        for settler in self._settlers:
+            settler(self.db)
+
     def train_campaign(self, campaign: str, *, if_new: bool = False) -> Training:
+        self.settle()
         return train(self.loader(campaign).current(), self._advisers, if_new=if_new)
 
 
@@ -35,3 +57,8 @@ class CampaignBase:
     @property
     def live(self) -> Live:
         return self.loader.current()
+
+    def _settled(self) -> Live:
+        """For calls that read outcomes."""
+        self.engine.settle()
+        return self.live

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Mapping
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from befit.campaigns import decide_many, decide_one, importing, sheets, training
 from befit.campaigns.decision import Decision
+from befit.engine.base import output_path
 from befit.engine.delivery import CampaignDelivery
 from befit.engine.inspecting import CampaignInspection
 from befit.engine.offers import CampaignOffers
@@ -85,7 +85,7 @@ class Campaign(CampaignReports, CampaignOffers, CampaignDelivery, CampaignInspec
         split: bool = False,
     ) -> sheets.Written:
         """Writes the recipients and their rendered content, in flat memory. None prints them."""
-        target = None if path is None else Path(path)
+        target = output_path(path)
         return sheets.decide_to_file(self.loader, table, target, send, dry_run, wave, split)
 
     def predict(self, table: TableLike) -> pl.DataFrame:

@@ -1,7 +1,7 @@
 """Sending messages."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
@@ -15,6 +15,7 @@ from befit.engine.extension import Extension, Job
 from befit.people.suppression import LISTED, Suppressions
 from befit.spec.time import SECOND
 from befit.spec.values import person_id
+from befit.store import Database
 
 if TYPE_CHECKING:
     from befit.delivery.courier import Delivered
@@ -29,16 +30,15 @@ def _deliver(engine: EngineBase, seconds: float) -> "Delivered":
     return delivery.courier.Courier(engine.db, engine.loader, train).run(seconds)
 
 
-def _before_training(engine: EngineBase) -> Iterable[Training]:
-    delivery.fates.tidy(engine.db)
-    delivery.visits.judge_ripe(engine.db)
-    return ()
+def _settle(db: Database) -> None:
+    delivery.fates.tidy(db)
+    delivery.visits.judge_ripe(db)
 
 
 EXTENSION = Extension(
     plugins=[suppressed.for_messages],
     checks=[lambda db, spec: delivery.checking.check(db, spec)],
-    trainers=[_before_training],
+    settlers=[_settle],
     report_sections=[lambda live: delivery.status.report_sections(live)],
     jobs=[Job("deliver", 3 * SECOND, lambda engine: _deliver(engine, _JOB_SECONDS))],
 )

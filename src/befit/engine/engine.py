@@ -24,7 +24,7 @@ class Engine(EnginePeople, EngineContent, EngineDelivery, EngineInspection):
     """Threads may share one. Several processes may open the same database."""
 
     def __init__(self, db: Database) -> None:
-        super().__init__(db, wiring.PLUGINS, wiring.ADVISERS)
+        super().__init__(db, wiring.PLUGINS, wiring.ADVISERS, wiring.SETTLERS)
 
     def __enter__(self) -> Self:
         return self
@@ -89,6 +89,7 @@ class Engine(EnginePeople, EngineContent, EngineDelivery, EngineInspection):
 
         A `scheduled` run leaves persona models to their daily turn.
         """
+        self.settle()
         trainings = self.train_personas(daily=scheduled)
         trainings += [training for trainer in wiring.TRAINERS for training in trainer(self)]
         for campaign in self.campaigns():

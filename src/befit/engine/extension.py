@@ -10,6 +10,7 @@ from befit.engine.applying import Check
 from befit.engine.base import EngineBase
 from befit.present import Notice, Section
 from befit.spec.document import Spec
+from befit.store import Database
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,8 @@ class Extension:
     checks: Sequence[Check] = ()
     # Called once a spec is committed. They give warnings.
     after_apply: Sequence[Callable[[EngineBase, Spec], Iterable[str]]] = ()
+    # Called before training or reporting. They log what is known of outcomes, but still pending.
+    settlers: Sequence[Callable[[Database], None]] = ()
     advisers: Sequence[Adviser] = ()
     # Called by `Engine.train` before the campaigns. They train what has new data.
     trainers: Sequence[Callable[[EngineBase], Iterable[Training]]] = ()

@@ -1,14 +1,13 @@
 """Reports and comparisons. Their code is imported when first used, so deciding starts sooner."""
 
 from os import PathLike
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 from befit.campaigns.ledger import Ledger
 from befit.engine import wiring
-from befit.engine.base import CampaignBase
+from befit.engine.base import CampaignBase, output_path
 from befit.tables.writing import TableWriter
 
 if TYPE_CHECKING:
@@ -25,13 +24,13 @@ class CampaignReports(CampaignBase):
         """
         from befit.reports.report import report
 
-        return report(self.live, wiring.REPORT_SECTIONS, baseline)
+        return report(self._settled(), wiring.REPORT_SECTIONS, baseline)
 
     def summary(self) -> dict[str, Any]:
         """The report's headlines as JSON data: the state, what was earned, what needs attention."""
         from befit.reports.report import summary
 
-        return summary(self.live)
+        return summary(self._settled())
 
     def compare(self, a: str, b: str, *, metric: "Metric" = None) -> "Estimate":
         """Variant `a` minus variant `b`, per person, over everybody eligible for both."""
@@ -56,21 +55,21 @@ class CampaignReports(CampaignBase):
         """What other policy settings, such as `model` or `explorer`, would have earned."""
         from befit.reports.evaluation import evaluate
 
-        return evaluate(self.live, policy)
+        return evaluate(self._settled(), policy)
 
     def outcomes(self, *, context: bool = False) -> pl.DataFrame:
         """Every decision with its probability and outcome. `context` adds attributes as JSON."""
         from befit.reports.export import slices
 
-        return pl.concat(slices(self.live, context=context))
+        return pl.concat(slices(self._settled(), context=context))
 
     def export(self, path: str | PathLike[str] | None, *, context: bool = False) -> int:
         """Writes `outcomes` to CSV or Parquet in flat memory, and says how many. None prints."""
         from befit.reports.export import slices
 
         written = 0
-        with TableWriter(None if path is None else Path(path)) as writer:
-            for rows in slices(self.live, context=context):
+        with TableWriter(output_path(path)) as writer:
+            for rows in slices(self._settled(), context=context):
                 writer.write(rows)
                 written += rows.height
         return written
@@ -78,5 +77,5 @@ class CampaignReports(CampaignBase):
     def _results(self, metric: "Metric") -> "Results":
         from befit.reports.results import Results, metric_goal
 
-        live = self.live
+        live = self._settled()
         return Results.of(Ledger(live, metric_goal(live, metric)))

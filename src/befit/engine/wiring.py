@@ -7,6 +7,7 @@ _AREAS = [area.EXTENSION for area in (people, offers, content, delivery, refresh
 PLUGINS = [plugin for area in _AREAS for plugin in area.plugins]
 CHECKS = [check for area in _AREAS for check in area.checks]
 AFTER_APPLY = [step for area in _AREAS for step in area.after_apply]
+SETTLERS = [settler for area in _AREAS for settler in area.settlers]
 ADVISERS = [adviser for area in _AREAS for adviser in area.advisers]
 TRAINERS = [trainer for area in _AREAS for trainer in area.trainers]
 REPORT_SECTIONS = [section for area in _AREAS for section in area.report_sections]

@@ -103,7 +103,7 @@ class Results:
         return self.trial.compare(a, b)
 
     def lift(self, over: str) -> Estimate:
-        if over not in BASELINES:
+        if str(over) not in BASELINES:
             hint = suggest(str(over), BASELINES)
             raise BefitError(
                 f"Lift is over the holdout, the control or uniform, not '{over}'. {hint}"
