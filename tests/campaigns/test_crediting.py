@@ -175,3 +175,21 @@ def test_each_event_goes_to_the_latest_earlier_decision_whose_window_holds_it(ma
         frame(happened, name="buy", properties='{"n":1}'),
     )
     assert credit(decisions, events, goal, "c")["value"].to_list() == list(expected.values())
+
+
+def test_a_decisions_id_overrules_the_other_tags(lite):
+    one, other = campaign(lite), campaign(lite, name="other")
+    made = one.decide("u", send="w1")
+    other.decide("u")
+    lite.track("u", "click", {"decision": made.id, "campaign": "other", "send": "Week 1"})
+    assert (earned(one), earned(other)) == ([1], [0])
+
+
+def test_spaces_and_accents_that_look_alike_are_alike(lite):
+    goal = {"event": "signed\u00a0up", "where": "city = 'São\u00a0Paulo'", "window": "1\u00a0day"}
+    made = campaign(lite, goal=goal, audience="has('big\u00a0fan') AND plan LIKE 'gold\u00a0%'")
+    lite.import_traits(pl.DataFrame({"person": ["u", "v"], "trait": ["big fan", "big\u00a0fan"]}))
+    made.decide_batch(pl.DataFrame({"person": ["u", "v"], "plan": ["Gold 1", "gold\u202f2"]}))
+    lite.track("u", "Signed up", {"city": "Sa\u0303o Paulo"})
+    lite.track("v", "\ufeffsigned\u00a0up", {"city": "São\u00a0Paulo"})
+    assert earned(made) == [1, 1]

@@ -1,6 +1,7 @@
 """Stores a campaign's spec as a new revision, and says what changed."""
 
 import hashlib
+from contextlib import suppress
 from pathlib import Path
 
 from befit.campaigns.live import load_revision
@@ -89,19 +90,25 @@ def store_image(db: Database, filename: str, body: bytes) -> str:
     return digest
 
 
+def _read_image(path: Path) -> bytes | None:
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return file.read(MAX_IMAGE_BYTES + 1)
+    return None
+
+
 def _with_stored_images(db: Database, spec: CampaignSpec, folder: Path | None) -> CampaignSpec:
     def stored(alternative: Alternative) -> Alternative:
         image = alternative.image
         if image is None or image.startswith(("https://", "http://")):
             return alternative.model_copy(update={"asset": None})
-        if folder is not None and (folder / image).is_file():
-            with (folder / image).open("rb") as file:
-                digest = store_image(db, image, file.read(MAX_IMAGE_BYTES + 1))
-            return alternative.model_copy(update={"asset": digest})
+        if folder is not None and (body := _read_image(folder / image)) is not None:
+            return alternative.model_copy(update={"asset": store_image(db, image, body)})
         if alternative.asset and specs.asset(db, alternative.asset):
             return alternative
         where = f"is not a file in {folder}" if folder else "must be uploaded first, or be a URL"
-        raise BefitError(f"The image '{image}' {where}.")
+        raise BefitError(f"The image '{image:.200}' {where}.")
 
     components = {
         part: {name: stored(alternative) for name, alternative in component.items()}

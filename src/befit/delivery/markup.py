@@ -18,7 +18,8 @@ _HIDDEN = re.compile(f"{_TAG}(\\d+){_TAG_END}")
 _IS_HTML = re.compile(r"(?i)</[a-z][a-z0-9]*\s*>|<(br|hr|img|p)\b[^<>]*>")
 _URL = re.compile(r"""(https?://[^\s<>"]*[^\s<>".,;:!?)'])""")
 _HREF = re.compile(r"""(?i)(<a\b[^<>]*?\shref\s*=\s*)(?:"([^"]*)"|'([^']*)'|([^\s>]+))""")
-_ENTITY = re.compile(r"&#?\w+;")
+_ENTITY = re.compile(r"&#?\w{1,32};")
+_UNREADABLE = re.compile(r"<!\[|&#\d{8,}")  # html.parser raises at some of these
 _PARAGRAPHS = {"p", "div", "table", "ul", "ol", "blockquote", "hr", *(f"h{n}" for n in range(1, 7))}
 _UNSEEN = {"title", "style", "script"}
 
@@ -98,9 +99,14 @@ def as_text(source: str) -> str:
     """The words of some HTML. A link is its marked address, its label, and `LABEL_END`."""
     hidden = _Hidden(source)
     reader = _Words(hidden)
-    reader.feed(hidden.text)
+    reader.feed(_UNREADABLE.sub(_readable, hidden.text))
     reader.close()
     return hidden.restore("".join(reader.words))
+
+
+def _readable(found: re.Match[str]) -> str:
+    """As browsers do, take `<![if mso]>` for a comment."""
+    return "<! [" if found[0] == "<![" else "\ufffd"
 
 
 class _Words(HTMLParser):

@@ -40,7 +40,10 @@ def match(events: pl.DataFrame, decisions: pl.DataFrame, campaign: str, span: in
     tags = properties(events, _TAGS).select(pl.all().str.strip_chars().replace("", None))
     tagged = events.drop(_TAGS, strict=False).hstack(tags)
     ours = pl.col("campaign").str.to_lowercase() == campaign.lower()
-    tagged = tagged.filter(ours.fill_null(True)).with_columns(pl.col("send").str.to_lowercase())
+    # A decision's id settles it, since `campaign` may be another tool's name for the campaign.
+    by_id, by_send = pl.col("decision").is_not_null(), pl.col("send").is_not_null()
+    tagged = tagged.filter(by_id | ours.fill_null(True))
+    tagged = tagged.with_columns(pl.col("send").str.to_lowercase())
     tagged = tagged.sort("at", maintain_order=True)
     windows = decisions.with_row_index("row").with_columns(pl.col("send").str.to_lowercase())
     windows = windows.sort("opens", "row")
@@ -57,7 +60,6 @@ def match(events: pl.DataFrame, decisions: pl.DataFrame, campaign: str, span: in
             check_sortedness=False,
         )
 
-    by_id, by_send = pl.col("decision").is_not_null(), pl.col("send").is_not_null()
     untagged = latest(tagged.filter(~by_id & ~by_send), standing, "owner")
     matched = [
         latest(tagged.filter(by_id), windows, "owner", "decision"),

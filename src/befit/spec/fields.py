@@ -1,5 +1,6 @@
 """What every part of a spec shares: strict keys, checked field types and readable errors."""
 
+import re
 from collections.abc import Callable
 from typing import Annotated, Any, TypeVar
 
@@ -10,6 +11,8 @@ from befit.spec.rules import rule
 from befit.spec.templates import template
 from befit.spec.time import duration
 from befit.spec.values import attribute_name, event_name, identifier
+
+_NOT_TEXT = re.compile(r"[\x00\ud800-\udfff\ufdd0-\ufdef]")  # the last mark places in an e-mail
 
 
 class SpecError(BefitError):
@@ -38,10 +41,16 @@ def _check_name(name: str) -> None:
         raise BefitError("A name has at most 100 characters, no '/' and no spaces at its ends.")
 
 
+def _check_template(text: str) -> None:
+    if found := _NOT_TEXT.search(text):
+        raise BefitError(f"Remove the character {found[0]!a}, which no message can hold.")
+    template(text)
+
+
 Name = Annotated[str, checked(_check_name)]
 Duration = Annotated[str, checked(duration)]
 RuleText = Annotated[str, checked(rule)]
-TemplateText = Annotated[str, checked(template)]
+TemplateText = Annotated[str, checked(_check_template)]
 EventName = Annotated[str, checked(event_name, replace=True)]
 AttributeName = Annotated[str, Field(min_length=1), checked(attribute_name, replace=True)]
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -79,3 +88,5 @@ def parse(section: type[S], data: Any) -> S:
             for found in error.errors()
         ]
         raise SpecError(problems) from None
+    except UnicodeEncodeError as error:
+        raise SpecError([("", f"{error.object!a:.80} holds half a character.")]) from None

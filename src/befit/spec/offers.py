@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, Field
 
 from befit.spec.fields import AttributeName, Duration, EventName, Section
+from befit.spec.templates import MAX_TEMPLATE_LENGTH
 from befit.spec.values import as_text
 
 UNITS = 10_000  # money is counted in whole ten-thousandths, which every currency fits
@@ -68,6 +69,8 @@ def spelt_out(component: Any) -> Any:
             if own in alternatives:
                 raise ValueError(f"Two alternatives would be called '{own}'.")
             alternatives[own] = alternative
+        if len(alternatives) > MAX_GRID:
+            raise ValueError(f"A component has at most {MAX_GRID} alternatives.")
     return alternatives
 
 
@@ -75,6 +78,9 @@ def _grid(name: Any, written: dict[str, Any]) -> list[tuple[Any, dict[str, Any]]
     axes = {term: values for term, values in written["offer"].items() if isinstance(values, list)}
     if not 0 < (size := math.prod(map(len, axes.values()))) <= MAX_GRID:
         raise ValueError(f"The grid '{name}' makes {size:,} offers; it must make 1 to {MAX_GRID}.")
+    texts = [text for key in ("text", "when") if isinstance(text := written.get(key), str)]
+    if axes and size * sum(map(len, texts)) > MAX_TEMPLATE_LENGTH:
+        raise ValueError(f"The texts of a grid may have {MAX_TEMPLATE_LENGTH:,} characters in all.")
     points = []
     for values in itertools.product(*axes.values()):
         offer = written["offer"] | dict(zip(axes, values, strict=True))

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from befit.spec.fields import AttributeName, Duration, EventName, Name, RuleText, Section, checked
-from befit.spec.values import attribute_name, identifier
+from befit.spec.values import attribute_name, folded, identifier
 
 MAX_PERSONAS = 50
 MAX_PERSONA_MODELS = 10
@@ -23,7 +23,7 @@ USES: dict[Use, str] = {
 
 def trait_name(value: Any) -> str:
     """Traits and segments share their names, in which letter case does not matter."""
-    return identifier(value, "A trait's or segment's name").lower()
+    return folded(identifier(value, "A trait's or segment's name"))
 
 
 def persona_attribute(model: str) -> str:
@@ -31,7 +31,7 @@ def persona_attribute(model: str) -> str:
     return f"persona.{attribute_name(model)}"
 
 
-LowerName = Annotated[Name, checked(str.lower, replace=True)]
+LowerName = Annotated[Name, checked(folded, replace=True)]
 TraitName = Annotated[str, checked(trait_name, replace=True)]
 
 

@@ -18,7 +18,15 @@ from befit.errors import BefitError
 from befit.spec.activity import is_total
 from befit.spec.columns import Columns
 from befit.spec.time import DAY
-from befit.spec.values import as_label, as_moment, as_number, as_truth, attribute_name, trait_column
+from befit.spec.values import (
+    as_label,
+    as_moment,
+    as_number,
+    as_truth,
+    attribute_name,
+    folded,
+    trait_column,
+)
 
 MAX_RULE_LENGTH = 10_000
 NULL = 0.5
@@ -43,22 +51,15 @@ class Rule:
     """A condition on attributes and traits. `attributes` and `traits` are those that it reads."""
 
     def __init__(self, text: str) -> None:
-        import sqlglot
-
         if len(text) > MAX_RULE_LENGTH:
             raise BefitError(f"A rule may have {MAX_RULE_LENGTH:,} characters, not {len(text):,}.")
         self.text = text
         self.attributes: set[str] = set()
         self.traits: set[str] = set()
         try:
-            self._holds = self._truth(sqlglot.parse_one(text, into=sqlglot.exp.Condition))
+            self._holds = self._truth(_parse(text))
         except RecursionError:
             raise BefitError(f"The rule `{text:.60}` is nested too deeply.") from None
-        except sqlglot.errors.SqlglotError:
-            raise BefitError(
-                f"The rule `{text:.200}` cannot be read. Write it like "
-                "country IN ('DE', 'AT') AND orders >= 2, with text in single quotes."
-            ) from None
 
     def __call__(self, columns: Columns) -> np.ndarray:
         """The rows for which the rule is true. NULL is not."""
@@ -103,10 +104,10 @@ class Rule:
                     np.minimum, [low, self._compare("lte", node.this, node.args["high"])]
                 )
             case "like" | "ilike" if node.expression.is_string:
-                glob = node.expression.name.lower().translate(_WILDCARDS)
+                glob = _pattern(node.expression.name).translate(_WILDCARDS)
                 return self._label_test(node.this, re.compile(fnmatch.translate(glob)).match)
             case "anonymous" if (trait := _argument(node, "has")) and trait.is_string:
-                self.traits.add(trait.name.strip().lower())
+                self.traits.add(folded(trait.name))
                 name = trait_column(trait.name)
                 return lambda columns: 1.0 * (columns.numbers(name) == 1)
             case comparison if comparison in _COMPARE:
@@ -186,9 +187,26 @@ def rule(text: str) -> Rule:
     return Rule(text)
 
 
+def _parse(text: str) -> Node:
+    import sqlglot
+
+    try:
+        # The parser backtracks, and would take years over some nests of brackets.
+        return sqlglot.parse_one(text, into=sqlglot.exp.Condition, max_nodes=100 + 2 * len(text))
+    except Exception:  # on what is not SQL it also raises errors that are not its own
+        raise BefitError(
+            f"The rule `{text:.200}` cannot be read. Write it like "
+            "country IN ('DE', 'AT') AND orders >= 2, with text in single quotes."
+        ) from None
+
+
 def _argument(call: Node, function: str) -> Node | None:
     only = call.name.lower() == function and len(call.expressions) == 1
     return call.expressions[0] if only else None
+
+
+def _pattern(text: str) -> str:
+    return folded(f"%{text}%")[1:-1]  # spaces at its ends count
 
 
 def _known(truth: Any) -> np.ndarray:

@@ -1,28 +1,13 @@
 """Liquid templates, rendered with a person's context."""
 
 from collections.abc import Mapping
-from functools import cache, lru_cache
-from typing import TYPE_CHECKING, Any
+from functools import lru_cache
+from typing import Any
 
 from befit.errors import BefitError
 from befit.spec.values import AS_WRITTEN, attribute_name
 
-if TYPE_CHECKING:
-    import liquid
-
 MAX_TEMPLATE_LENGTH = 500_000
-
-
-@cache
-def _environment(html: bool) -> "liquid.Environment":
-    import liquid
-
-    class Bounded(liquid.Environment):
-        loop_iteration_limit = 10_000
-        local_namespace_limit = 4 * MAX_TEMPLATE_LENGTH
-        output_stream_limit = 4 * MAX_TEMPLATE_LENGTH
-
-    return Bounded(autoescape=html)  # it has no loader, so a template cannot include a file
 
 
 class Template:
@@ -37,14 +22,18 @@ class Template:
         if not self.is_fixed:
             from liquid.exceptions import LiquidError
 
+            from befit.spec import sandbox
+
             try:
-                self._parsed = _environment(html).from_string(text)
+                self._parsed = sandbox.parse(text, html)
                 self._names = {n: attribute_name(n) for n in self._parsed.global_variables()}
                 for used in self._parsed.analyze().filters:
-                    if used not in _environment(html).filters:
+                    if used not in sandbox.environment(html).filters:
                         raise BefitError(f"The template `{text:.80}` has no filter '{used}'.")
             except LiquidError as error:
                 raise BefitError(f"The template `{text:.80}` is wrong: {error.message}.") from None
+            except RecursionError:
+                raise BefitError(f"The template `{text:.80}` is nested too deeply.") from None
         self.attributes = sorted(set(self._names.values()))
         self.columns = [name + end for name in self.attributes for end in ("", AS_WRITTEN)]
 

@@ -12,18 +12,21 @@ WEEK = 7 * DAY
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
+_FIRST, _LAST = ((datetime(y, 1, 1, tzinfo=UTC) - _EPOCH) // _MICROSECOND for y in (1000, 9001))
 _UNITS = {"seconds": SECOND, "minutes": 60 * SECOND, "hours": HOUR, "days": DAY, "weeks": WEEK}
-_DURATION = re.compile(r"(\d{1,9}(?:\.\d+)?) *([a-z]+)")
+_DURATION = re.compile(r"(\d{1,9}(?:\.\d+)?)\s*([a-z]+)")
 
 
 def to_micros(moment: datetime) -> int:
     try:
-        return (moment - _EPOCH) // _MICROSECOND
-    except TypeError:
-        raise BefitError(
-            f"A time must be a datetime with a time zone, such as datetime.now(UTC); "
-            f"got {moment!r}."
-        ) from None
+        if _FIRST <= (micros := (moment - _EPOCH) // _MICROSECOND) < _LAST:
+            return micros
+    except (TypeError, ValueError, OverflowError):
+        pass
+    raise BefitError(
+        "A time must be a datetime with a time zone, such as datetime.now(UTC), in the years "
+        f"1000 to 9000; got {moment!r:.80}."
+    )
 
 
 def to_datetime(micros: int) -> datetime:
@@ -34,9 +37,9 @@ def duration(text: str) -> int:
     """The length of "30m", "12h", "7d", "2 weeks" and the like."""
     if found := _DURATION.fullmatch(text.strip().lower()):
         for unit, length in _UNITS.items():
-            if unit.startswith(found[2]) and 0 < float(found[1]) * length <= 3_660 * DAY:
-                return max(1, round(float(found[1]) * length))
+            if unit.startswith(found[2]) and SECOND <= float(found[1]) * length <= 3_660 * DAY:
+                return round(float(found[1]) * length)
     raise BefitError(
-        f"'{text}' is not a duration between a second and ten years. "
+        f"'{text:.60}' is not a duration between a second and ten years. "
         "Write a number and a unit: 30s, 15m, 12h, 7d or 2w."
     )

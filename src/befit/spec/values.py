@@ -3,10 +3,13 @@
 import json
 import math
 import re
+import unicodedata
 from collections.abc import Mapping
 from datetime import UTC, date, datetime
 from functools import lru_cache
+from numbers import Number
 from typing import Any
+from uuid import UUID
 
 from befit.errors import BefitError
 
@@ -16,13 +19,15 @@ AS_WRITTEN = ":as written"  # ends the name of the text, such as "10%", that a n
 
 _TRUTHS = {"true": 1.0, "yes": 1.0, "y": 1.0, "false": 0.0, "no": 0.0, "n": 0.0}
 _CONTROL = re.compile(r"[\x00-\x1f\ud800-\udfff]")
+_LOOKALIKES = str.maketrans("\u00a0\u2007\u2009\u202f", "    ", "\u00ad\u200b\u2060\ufeff")
+_BLANKS = ("NAType", "NaTType")  # of pandas, which need not be installed
 
 
 def as_text(value: Any) -> str | None:
     """3, 3.0 and " 3" are the same text. Blanks and NaN are missing."""
     if isinstance(value, str):
         return value.strip() or None
-    if value is None:
+    if value is None or type(value).__name__ in _BLANKS:
         return None
     if isinstance(value, bool):
         return "true" if value else "false"
@@ -37,10 +42,17 @@ def as_text(value: Any) -> str | None:
     return str(value)
 
 
+def folded(text: str) -> str:
+    """In lower case, and without differences that nobody can see, such as a non-breaking space."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", text.translate(_LOOKALIKES))
+    return text.strip().lower()
+
+
 def as_label(value: Any) -> str | None:
     """Text as it is compared: letter case does not matter."""
     text = as_text(value)
-    return text and text.lower()
+    return (text and folded(text)) or None
 
 
 def as_number(value: Any) -> float:
@@ -72,7 +84,8 @@ def as_moment(value: Any) -> float:
 
 def identifier(value: Any, what: str) -> str:
     """A short line of text that names something."""
-    text = None if isinstance(value, bool | dict | list | bytes) else as_text(value)
+    plain = isinstance(value, (str, Number, UUID, date)) and not isinstance(value, bool)
+    text = as_text(value) if plain else None
     if text is None or len(text) > MAX_ID_LENGTH or _CONTROL.search(text):
         raise BefitError(
             f"{what} must be one line of 1 to {MAX_ID_LENGTH} characters; got {value!r:.80}."
@@ -87,7 +100,7 @@ def person_id(value: Any) -> str:
 
 
 def event_name(value: Any) -> str:
-    return identifier(value, "An event's name").lower()
+    return identifier(folded(value) if isinstance(value, str) else value, "An event's name").lower()
 
 
 @lru_cache(maxsize=4096)
@@ -98,7 +111,7 @@ def attribute_name(name: Any) -> str:
 
 def trait_column(trait: str) -> str:
     """Where a context holds a trait or segment. No caller's attribute can have this name."""
-    return f"has:{trait.strip().lower()}"
+    return f"has:{folded(trait)}"
 
 
 def attributes(values: Mapping[str, Any] | None, what: str) -> dict[str, Any]:

@@ -69,7 +69,7 @@ class Variants:
         """Who may get what (people x variants), optionally narrowed to some variant ids."""
         eligible = np.ones((columns.size, len(self)), bool)
         if among is not None:
-            names = [among] if isinstance(among, str) else among
+            names = among if isinstance(among, Iterable) and not isinstance(among, str) else [among]
             eligible[:] = False
             eligible[:, [self.position(variant) for variant in names]] = True
         for holds, restricted in self.rules:
