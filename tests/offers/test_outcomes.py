@@ -3,6 +3,8 @@ import polars as pl
 import pytest
 from offers.programmes import LARGE, SMALL, programme
 
+from befit.offers.outcomes import earned
+
 from helpers import campaign, outcomes
 
 WEIGHTS = {"added": 1, "completed": 2, "sales": 0.5}
@@ -39,6 +41,42 @@ def test_outcomes_are_net_of_rewards_and_follow_refunds(engine, clock, goal, bef
     assert outcomes(made)["outcome"][1] == pytest.approx(after)
     assert made.train().version == 1
     assert "Offers" in str(made.report())
+
+
+def test_after_distant_events_only_those_with_refunds_are_credited_again(
+    engine, clock, monkeypatch
+):
+    offers = {"small": {"offer": SMALL}, "none": {"nothing": True}}
+    made = programme(engine, offers, goal={"weights": WEIGHTS, "window": "14d"})
+    play(engine, clock, made)
+    outcomes(made)
+    credited = set()
+
+    def spy(rules, decisions, *rest):
+        credited.update(decisions["owner"])
+        return earned(rules, decisions, *rest)
+
+    monkeypatch.setattr("befit.offers.outcomes.earned", spy)
+    engine.track("half", "purchase", {"amount": 9}, at=clock.advance(days=30))
+    assert outcomes(made)["outcome"].to_list() == pytest.approx([15.05, 33.15, 16.05, 0])
+    assert credited == set()
+    engine.track("alone", "purchase", {"amount": -30.1}, at=clock.advance(days=1))
+    engine.track("done", "refund", {"order_id": "done"})
+    assert outcomes(made)["outcome"].to_list() == pytest.approx([0, 21.1, 16.05, 0])
+    assert credited == {"alone", "done"}
+
+
+def test_a_single_decision_sees_ignored_offers_and_enrols_as_a_table_does(engine, clock):
+    made = programme(engine, holdout=0.3)
+    people = [f"m{n}" for n in range(20)]
+    table = pl.DataFrame({"person": people})
+    groups = made.decide_batch(table, dry_run=True)["group"].to_list()
+    assert [made.decide(person).group for person in people] == groups
+    clock.advance(days=14)
+    made = programme(engine, holdout=0.9, audience="offers.count = 1 AND offers.added = 0")
+    expected = ["treatment" if group == "treatment" else None for group in groups]
+    assert made.decide_batch(table, dry_run=True)["group"].to_list() == expected
+    assert [made.decide(person).group for person in people] == expected
 
 
 def test_purchases_and_past_offers_are_attributes_for_one_and_for_many(engine, clock):

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from befit.campaigns import decision as why
 from befit.campaigns.decision import Decision, send_name
@@ -14,7 +13,6 @@ from befit.campaigns.plugins import Allowance
 from befit.people.identity import Identity
 from befit.policy.choosing import CONTROL, GROUPS, NOTHING
 from befit.policy.draws import decision_id, key_of
-from befit.spec import frames
 from befit.spec.columns import RowColumns
 from befit.spec.values import attributes, person_id
 from befit.store import decisions, log
@@ -75,8 +73,7 @@ def _decide(
 
     key = key_of(who.person)
     if live.assigner:
-        row = frames.from_rows([context])
-        group = int(live.assigner.groups(policy, pl.Series([who.person]), row, now, store)[0])
+        group = live.assigner.group_of(policy, who, context, now, store)
     else:
         group = policy.group_of(key)
     if live.ration:

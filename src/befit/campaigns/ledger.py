@@ -2,6 +2,8 @@
 
 Outcomes are a cache. A chunk's are stale, and are credited afresh, when its stamp has changed: the
 stamp covers the chunk, and the events and later decisions of the days that its windows reach into.
+Its last part covers events further off, such as late refunds, after which only a few people are
+credited again.
 """
 
 from collections import Counter
@@ -30,6 +32,10 @@ _EARNED = np.dtype([("position", "<i4"), ("counted", "?"), ("value", "<f8"), ("d
 def digest(*parts: object) -> str:
     joined = b"\x1f".join(p if isinstance(p, bytes) else str(p).encode() for p in parts)
     return blake2b(joined, digest_size=12).hexdigest()
+
+
+def _near(stamp: str) -> str:
+    return stamp.rpartition(" ")[0]
 
 
 def candidates(
@@ -75,11 +81,13 @@ class Ledger:
         stamps = self._stamps()
         self._cache = log.cached(self.db, live.id, self._kind)
         stale = [c for c in self.chunks if self._cache.get(c.id, [None])[0] != stamps[c.id]]
-        fresh = {
-            chunk: (stamps[chunk], body)
-            for _, week in groupby(stale, lambda chunk: (chunk.day - stale[0].day) // 14)
-            for chunk, body in self._credit(list(week))
-        }
+        known = [chunk for chunk in stale if chunk.id in self._cache]
+        slightly = [c for c in known if _near(self._cache[c.id][0]) == _near(stamps[c.id])]
+        bodies = dict(self._revise(slightly))
+        stale = [chunk for chunk in stale if chunk.id not in bodies]
+        for _, weeks in groupby(stale, lambda chunk: (chunk.day - stale[0].day) // 14):
+            bodies.update(self._credit(list(weeks)))
+        fresh = {id: (stamps[id], body) for id, body in bodies.items()}
         log.cache(self.db, self._kind, fresh)
         self._cache |= fresh
 
@@ -90,11 +98,14 @@ class Ledger:
             sizes[chunk.day] += chunk.size
         reach = self.goal.horizon // DAY + 2
         around = self._area.reach // DAY + 1 if self._area else 0
+        far = around + self._area.far // DAY + 1 if self._area else 0
+
+        def changed(day: int, margin: int) -> int:
+            return sum(changes.get(d, 0) for d in range(day - margin, day + reach + margin))
 
         def stamp(day: int) -> str:
-            days = range(day, day + reach)
-            changed = sum(changes.get(d, 0) for d in range(day - around, day + reach + around))
-            return f"{changed} {sum(sizes[d] for d in days)}"
+            decided = sum(sizes[d] for d in range(day, day + reach))
+            return f"{changed(day, around)} {decided} {changed(day, far)}"
 
         by_day = {day: stamp(day) for day in sizes}
         return {chunk.id: f"{chunk.edition} {by_day[chunk.day]}" for chunk in self.chunks}
@@ -110,7 +121,22 @@ class Ledger:
 
     def _credit(self, chunks: list[Chunk]) -> Iterator[tuple[int, bytes]]:
         earned = self._earned(min(c.first_at for c in chunks), max(c.last_at for c in chunks))
-        earned = earned.filter(is_notable(self.goal))
+        for chunk, rows in self._packed(earned.filter(is_notable(self.goal)), chunks):
+            yield chunk.id, rows.tobytes()
+
+    def _revise(self, chunks: list[Chunk]) -> Iterator[tuple[int, bytes]]:
+        if not chunks or not self._area:
+            return
+        again = self._area.revised(min(c.first_at for c in chunks), max(c.last_at for c in chunks))
+        notable = dict(self._packed(again.filter(is_notable(self.goal)), chunks))
+        for chunk, rows in self._packed(again, chunks):
+            before = self.earned(chunk)
+            kept = before[~np.isin(before["position"], rows["position"])]
+            both = np.concatenate([kept, notable[chunk]])
+            yield chunk.id, both[both["position"].argsort()].tobytes()
+
+    @staticmethod
+    def _packed(earned: pl.DataFrame, chunks: list[Chunk]) -> Iterator[tuple[Chunk, np.ndarray]]:
         earned = earned.select("chunk", *_EARNED.names or ()).with_columns(
             pl.col("delay").fill_null(-1)
         )
@@ -120,7 +146,7 @@ class Ledger:
             packed = np.empty(rows.height, _EARNED)
             for name in _EARNED.names or ():
                 packed[name] = rows[name].to_numpy()
-            yield chunk.id, packed.tobytes()
+            yield chunk, packed
 
     def key(self, chunk: Chunk) -> str:
         """Changes exactly when the chunk's decisions or outcomes do."""

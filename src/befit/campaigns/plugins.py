@@ -93,6 +93,11 @@ class Assigner:
         """For distinct people, each with a row of `context`."""
         raise NotImplementedError
 
+    def group_of(
+        self, policy: Policy, who: Identity, context: Mapping[str, Any], now: int, store: bool
+    ) -> int:
+        raise NotImplementedError
+
 
 class Outcomes:
     """Says what decisions earned for one goal, in place of `credit`."""
@@ -100,9 +105,14 @@ class Outcomes:
     key: str  # changes with every setting that they depend on
     events: list[str]
     reach: int  # how far before a decision, and past its window, those events can matter
+    far: int  # how much further they can matter for the few people of `revised`
 
     def earned(self, first: int, last: int) -> pl.DataFrame:
         """As `credit` gives, for at least the decisions of that time that earned anything."""
+        raise NotImplementedError
+
+    def revised(self, first: int, last: int) -> pl.DataFrame:
+        """The same, for all the decisions of those few."""
         raise NotImplementedError
 
 

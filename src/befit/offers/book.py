@@ -100,7 +100,16 @@ class Book:
 
     def everybody(self, first: int, last: int) -> Iterator[Identities]:
         """Those with a decision in that time, some at a time."""
-        ids = offers.decided(self.db, self.row.id, first, last)
+        return self._in_parts(offers.decided(self.db, self.row.id, first, last))
+
+    def returners(self, first: int, last: int) -> Iterator[Identities]:
+        """Those who may have had a refund for a purchase of that time."""
+        programme = self.programme
+        until = last + duration(programme.returns)
+        ids = offers.returners(self.db, programme.trip, programme.refund, first, until)
+        return self._in_parts(ids)
+
+    def _in_parts(self, ids: pl.Series) -> Iterator[Identities]:
         everybody = Identities(self.db, ids)
         shared = everybody.links.filter(pl.col("device").is_in(ids.implode()))["person"]
         people = pl.concat([everybody.people, shared]).unique().sort()

@@ -1,6 +1,7 @@
 """Each member's group is drawn once, when they are enrolled, and then stored."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import orjson
@@ -13,12 +14,13 @@ from befit.errors import BefitError, suggest
 from befit.offers import strata
 from befit.offers.book import Book
 from befit.offers.features import COUNT, SPEND
-from befit.people.identity import Identities
+from befit.people.identity import Identities, Identity
 from befit.policy import draws
 from befit.policy.choosing import CONTROL, GROUPS, HOLDOUT, TREATMENT, Policy
 from befit.spec import frames
 from befit.spec.columns import FrameColumns
 from befit.store import offers
+from befit.store.decisions import to_json
 
 _ALWAYS_SHOWN = SPEND, COUNT
 
@@ -38,6 +40,20 @@ class Enrolment(Assigner):
     ) -> np.ndarray:
         return self.assign(policy, people, context, now, store, self.book.programme.stratify)
 
+    def group_of(
+        self, policy: Policy, who: Identity, context: Mapping[str, Any], now: int, store: bool
+    ) -> int:
+        book = self.book
+        for at, person, arm in offers.arms_of(book.db, book.row.id, who.ids):
+            if who.owns(person, at):
+                return TREATMENT if arm in _ended(policy) else arm
+        arm = policy.group_of(draws.key_of(who.person))
+        if store:
+            kept = {n: context[n] for n in _shown(book.programme.stratify) if n in context}
+            row = who.person, now, arm, book.revision.number, to_json(kept, "A context")
+            offers.enrol_one(book.db, book.row.id, *row)
+        return arm
+
     def assign(
         self,
         policy: Policy,
@@ -48,12 +64,12 @@ class Enrolment(Assigner):
         by: Sequence[str],
     ) -> np.ndarray:
         """Without attributes to go `by`, a new member's group is the policy's own hash."""
-        book, spec, db = self.book, policy.spec, self.book.db
+        book, db = self.book, self.book.db
         known = enrolled(book, Identities(db, people)).select("owner", "arm")
         arms = people.to_frame("owner").join(known, on="owner", how="left", maintain_order="left")
         new, group = arms["arm"].is_null(), arms["arm"].fill_null(0).to_numpy(writable=True)
         if new.any():
-            kept = [name for name in dict.fromkeys([*by, *_ALWAYS_SHOWN]) if name in context]
+            kept = [name for name in _shown(by) if name in context]
             attributes = context.select(kept).filter(new) if kept else pl.DataFrame()
             keys = draws.keys_of(people.filter(new))
             places = draws.uniforms(keys, draws.salt(db.seed, "group", policy.name))
@@ -65,9 +81,16 @@ class Enrolment(Assigner):
                 text = attributes.to_struct().struct.json_encode() if kept else pl.lit("{}")
                 rows = pl.select(person=people.filter(new), arm=pl.Series(arm), attributes=text)
                 offers.enrol(db, book.row.id, book.revision.number, rows, now)
-        # A group that the spec no longer has is treated.
-        ended = [CONTROL] * (not spec.control) + [HOLDOUT] * (not spec.holdout)
-        return np.where(np.isin(group, ended), TREATMENT, group).astype(np.int8)
+        return np.where(np.isin(group, _ended(policy)), TREATMENT, group).astype(np.int8)
+
+
+def _shown(by: Sequence[str]) -> list[str]:
+    return list(dict.fromkeys([*by, *_ALWAYS_SHOWN]))
+
+
+def _ended(policy: Policy) -> list[int]:
+    """The groups that the spec no longer has, whose members are treated."""
+    return [CONTROL] * (not policy.spec.control) + [HOLDOUT] * (not policy.spec.holdout)
 
 
 def enrol(live: Live, table: tables.TableLike) -> pl.DataFrame:

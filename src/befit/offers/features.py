@@ -16,7 +16,7 @@ from befit.people.history import History
 from befit.people.identity import Identities, Identity
 from befit.spec.offers import BASKET
 from befit.spec.time import duration
-from befit.store import decisions, specs
+from befit.store import decisions, events, specs
 
 COUNT, SPEND = "purchases.count", "purchases.spend"
 
@@ -90,11 +90,19 @@ class PastOffers(Source):
 
     def for_one(self, who: Identity, context: Mapping[str, Any], now: int) -> Mapping[str, Any]:
         db = self.db
-        if not any(
-            decisions.held_by(db, book.row.id, who.ids, None, self._made_in(book, now))
+        ended = [
+            (book, held.at)
             for book in self.books
-        ):
+            for held in decisions.held_by(db, book.row.id, who.ids, None, self._made_in(book, now))
+            if held.variant in book.offers
+            and who.owns(held.person, held.at)
+            and 0 <= now - held.at - duration(book.offers[held.variant][1].valid) < self.lookback
+        ]
+        if not ended:
             return {}
+        opt_ins = sorted({book.programme.opt_in for book, _ in ended})
+        if not events.of_one(db, who.ids, opt_ins, (min(at for _, at in ended), now), False):
+            return {"offers.count": len(ended), "offers.added": 0.0, "offers.completed": 0.0}
         found = self.for_many(Identities(db, pl.Series([who.person])), pl.DataFrame(), now)
         return found.row(0, named=True) if found.width else {}
 

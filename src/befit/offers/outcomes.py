@@ -1,10 +1,13 @@
 """What a decision earned where offers are involved: several objectives, less the reward paid."""
 
+from collections.abc import Iterable
+
 import polars as pl
 
 from befit.campaigns.plugins import Accountant, Outcomes
 from befit.offers.book import Book
 from befit.offers.life import Rules, lives, paid
+from befit.people.identity import Identities
 from befit.policy.credit import credit
 from befit.spec.goal import Goal, Weights
 from befit.spec.offers import COMPLETED, UNITS
@@ -68,13 +71,23 @@ class _Outcomes(Outcomes):
         self.key = " ".join([*programme.events, programme.amount, programme.returns])
         self._spending = goal.valued or goal.event == COMPLETED
         self.events = sorted({*programme.events, *goal.events}) if self._spending else goal.events
-        self.reach = book.rules.longest + duration(programme.returns) if self._spending else 0
+        self.reach = book.rules.longest if self._spending else 0
+        self.far = duration(programme.returns) if self._spending else 0
 
     def earned(self, first: int, last: int) -> pl.DataFrame:
+        return self._earned_by(self.book.everybody(first, last), first, self._end(last))
+
+    def revised(self, first: int, last: int) -> pl.DataFrame:
+        end = self._end(last)
+        return self._earned_by(self.book.returners(first, end), first, end)
+
+    def _end(self, last: int) -> int:
+        return last + max(self.goal.horizon, self.book.rules.longest)
+
+    def _earned_by(self, people: Iterable[Identities], first: int, end: int) -> pl.DataFrame:
         book, parts = self.book, []
-        end = last + max(self.goal.horizon, book.rules.longest)
         others = sorted(set(self.events) - {book.programme.trip, book.programme.refund})
-        for who in book.everybody(first, last):
+        for who in people:
             happened = book.events(who, others, first, end)
             if self._spending:
                 happened = pl.concat([happened, book.spending(who, first, end, ALWAYS[1])])

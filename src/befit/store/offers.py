@@ -17,6 +17,8 @@ _IN_CAMPAIGN = (
     "AND o.last_day >= ? AND o.week <= ? AND d.at BETWEEN ? AND ?"
 )
 MINUS = [":-", '"-', '" -']  # how a negative number or text begins in an event's JSON
+_IS_REFUND = f"(name = ?{' OR properties LIKE ?' * len(MINUS)})"
+_LIKE_MINUS = [f"%{sign}%" for sign in MINUS]
 ENROLMENTS = {
     "person": pl.String,
     "at": pl.Int64,
@@ -50,9 +52,19 @@ def events_of(
         last,
     ]
     if refund:
-        sql += f" AND (name = ?{' OR properties LIKE ?' * len(MINUS)})"
-        parameters += [refund, *(f"%{sign}%" for sign in MINUS)]
+        sql += f" AND {_IS_REFUND}"
+        parameters += [refund, *_LIKE_MINUS]
     return db.frame(EVENTS | {"id": pl.String}, sql, *parameters)
+
+
+def returners(db: Database, trip: str, refund: str, first: int, last: int) -> pl.Series:
+    """Every id with a refund, or what may be a negative purchase, in that time."""
+    sql = (
+        "SELECT DISTINCT person FROM events "
+        f"WHERE name IN (?, ?) AND at BETWEEN ? AND ? AND {_IS_REFUND}"
+    )
+    parameters = trip, refund, first, last, refund, *_LIKE_MINUS
+    return db.frame({"person": pl.String}, sql, *parameters)["person"]
 
 
 def _within(campaign: int, first: int, last: int) -> tuple[int, ...]:
@@ -96,6 +108,18 @@ def enrol(db: Database, campaign: int, revision: int, people: pl.DataFrame, at: 
     """Rows of `person`, `arm` and `attributes`."""
     same = {"campaign": campaign, "revision": revision, "at": at}
     db.insert("enrolments", people.sort("person"), same)
+
+
+def arms_of(db: Database, campaign: int, ids: Sequence[str]) -> list[tuple[int, str, int]]:
+    """The `at`, `person` and `arm` of one person's enrolments, the earliest first."""
+    sql = "SELECT at, person, arm FROM enrolments WHERE campaign = ? AND person = ?"
+    return sorted(tuple(row) for id in ids for row in db.rows(sql, campaign, id))
+
+
+def enrol_one(db: Database, campaign: int, *row: object) -> None:
+    """The columns of `ENROLMENTS`."""
+    sql = f"INSERT INTO enrolments (campaign, {', '.join(ENROLMENTS)}) VALUES (?, ?, ?, ?, ?, ?)"
+    db.run(sql, campaign, *row)
 
 
 def last_decided(db: Database, campaign: int, arm: int) -> int | None:
