@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext
+from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
@@ -27,6 +28,12 @@ PEOPLE = tables.Shape(keep_ids=True)
 MASK_CELLS = 1 << 26  # people x variants in one eligibility mask
 
 
+@dataclass
+class Seen:
+    attributes: set[str] = field(default_factory=set)
+    rationed: int = 0  # people to whom a budget or a limit closed some variant
+
+
 def decide_table(
     loader: Loader,
     table: tables.TableLike,
@@ -37,13 +44,14 @@ def decide_table(
     wave: float | None = None,
     content: bool = False,
     later: int = 0,
-) -> None:
+) -> Seen:
     """Calls `emit` with each slice of the answer. If it raises, nothing is logged.
 
     `later` is how many more people other calls will bring, for whom a budget has to last too.
     """
-    if wave is not None and not 0 < wave <= 1:
+    if wave is not None and not (isinstance(wave, int | float) and 0 < wave <= 1):
         raise BefitError(f"A wave is a share above 0 and up to 1 (100%); got {wave}.")
+    seen = Seen()
     with nullcontext() if dry_run else loader.db.write(loader.current().lock):
         live, now = loader.current(), loader.db.now()
         slices: Iterable[pl.DataFrame] = tables.read_slices(table, PEOPLE)
@@ -58,8 +66,11 @@ def decide_table(
                 later -= rows.height
                 batch.decide(wave, allowance, later, store=not dry_run)
                 emit(batch.answer(content))
+                seen.attributes.update(batch.raw.columns)
+                seen.rationed += batch.rationed
         if allowance and not dry_run:
             allowance.save()
+    return seen
 
 
 def predict(loader: Loader, table: tables.TableLike) -> pl.DataFrame:
@@ -90,6 +101,7 @@ class Batch:
         self.columns = FrameColumns(self.context, now, self.size)
         self.eligible = live.variants.eligible(self.columns)
         self.keys = draws.keys_of(self.who.people)
+        self.rationed = 0
         self.reasons = [*why.BY_GROUP, why.EXPLORE]
         self.refusal = np.zeros(self.size, np.int8)  # a position in `reasons`, or 0 for none
         self._refuse(why.PAUSED, np.full(self.size, bool(live.row.paused)))
@@ -125,6 +137,7 @@ class Batch:
             first = self._wave(first, wave)
         made, masked = self._choose(first, retired, allowance, ahead, store)
         if self.live.ration:
+            self.rationed = int((masked != self.eligible[first]).any(axis=1).sum())
             served = np.asarray(masked.any(axis=1))
             unserved = people.is_in(people.gather(first[~served]).implode())
             self._refuse(self.live.ration.reason, unserved.to_numpy())

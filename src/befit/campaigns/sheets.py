@@ -12,8 +12,11 @@ import polars as pl
 from befit.campaigns import suppressed
 from befit.campaigns.decide_many import decide_table
 from befit.campaigns.live import Loader
-from befit.errors import BefitError
+from befit.errors import BefitError, suggest
 from befit.policy.draws import keys_of
+from befit.spec.campaign import CampaignSpec
+from befit.spec.rules import rule
+from befit.spec.templates import template
 from befit.spec.variants import Variants
 from befit.tables import TableLike
 from befit.tables.writing import TableWriter
@@ -30,6 +33,8 @@ class Written:
     left_out: dict[str, int] = field(default_factory=dict)  # by reason
     failures: list[str] = field(default_factory=list)  # the first few templates that failed
     files: list[str] = field(default_factory=list)
+    rationed: int = 0  # people to whom a budget or a limit closed some variant
+    warnings: list[str] = field(default_factory=list)
 
     def __str__(self) -> str:
         where = f", in {', '.join(self.files)}" if self.files else ""
@@ -42,7 +47,9 @@ class Written:
         if self.left_out:
             counts = (f"{why.replace('_', ' ')} {n:,}" for why, n in self.left_out.items())
             lines.append(f"Left out: {', '.join(counts)}.")
-        return "\n".join([*lines, *self.failures])
+        if self.rationed:
+            lines.append(f"The budget or a limit kept offers from {self.rationed:,} people.")
+        return "\n".join([*lines, *self.failures, *self.warnings])
 
 
 def decide_to_file(
@@ -59,6 +66,10 @@ def decide_to_file(
     variants = loader.current().variants
     if split and len(variants) > MAX_FILES:
         raise BefitError(f"Splitting writes at most {MAX_FILES} files, not {len(variants):,}.")
+    if path and wave is not None:
+        _refuse_to_replace(
+            [_path_for(path, v, variants.ids) for v in variants.ids] if split else [path]
+        )
     written, left_out, seen = Written(), Counter[str](), np.empty(0, np.int64)
     with ExitStack() as files:
         writers: dict[str, TableWriter] = {}
@@ -88,10 +99,34 @@ def decide_to_file(
                     writers[variant] = files.enter_context(TableWriter(own))
                 writers[variant].write(part)
 
-        decide_table(loader, table, emit, send=send, dry_run=dry_run, wave=wave, content=True)
+        met = decide_table(loader, table, emit, send=send, dry_run=dry_run, wave=wave, content=True)
+    written.rationed = met.rationed
+    written.warnings = _lacking(loader.current().spec, met.attributes) if written.rows else []
     written.left_out = dict(left_out.most_common())
     written.files = sorted(str(writer.path) for writer in writers.values() if writer.path)
     return written
+
+
+def _refuse_to_replace(paths: list[Path]) -> None:
+    """Those in an earlier wave's file are in no later one, so they would never be mailed."""
+    if taken := next((path for path in paths if path.exists()), None):
+        raise BefitError(
+            f"{taken} exists, and each run is a new wave with other people. "
+            "Give this one another name, or delete that file once it has been sent."
+        )
+
+
+def _lacking(spec: CampaignSpec, known: set[str]) -> list[str]:
+    """Attributes with a dot are befit's own, and absent until somebody has such a history."""
+    alternatives = [one for own in spec.components.values() for one in own.values()]
+    read = {name for one in alternatives for name in template(one.text or "").attributes}
+    rules = filter(None, [spec.audience, *(one.when for one in alternatives)])
+    read |= {name for text in rules for name in rule(text).attributes}
+    return [
+        f"Warning: the spec reads '{name}', which nobody here has. {suggest(name, sorted(known))}"
+        for name in sorted(read - known)
+        if "." not in name
+    ]
 
 
 def why_left_out(answer: pl.DataFrame, variants: Variants, repeated: pl.Series) -> pl.Series:

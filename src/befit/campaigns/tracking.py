@@ -1,11 +1,12 @@
 """Loads a table of events, and says how many of them matched a decision."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import polars as pl
 
 from befit import tables
+from befit.campaigns import event_tables
 from befit.campaigns.decision import send_name
 from befit.campaigns.ledger import candidates
 from befit.campaigns.live import load_revision
@@ -24,19 +25,23 @@ class Tracked:
     rows: int
     added: int  # the others were already stored
     matched: int  # fall in the window of some campaign's decision
+    warnings: list[str] = field(default_factory=list)
 
     def __str__(self) -> str:
-        return (
+        counts = (
             f"{self.rows:,} events read: {self.added:,} new, {self.rows - self.added:,} already "
             f"stored. {self.matched:,} matched a decision."
         )
+        return "\n".join([counts, *self.warnings])
 
 
 def shape_of(applied: Sequence[CampaignSpec], required: tuple[str, ...]) -> tables.Shape:
     """How these campaigns need a table of events to be read."""
     values = {spec.goal.value for spec in applied if spec.goal.value}
     values |= {spec.offers.amount for spec in applied if spec.offer_components}
-    return tables.Shape(required, _TEXTS, ("at",), tuple(values), day_ends=True)
+    return tables.Shape(
+        required, (*_TEXTS, event_tables.HAPPENED), ("at",), tuple(values), day_ends=True
+    )
 
 
 def track_table(
@@ -53,8 +58,12 @@ def track_table(
     shape = shape_of(applied, ("person",) if event else ("person", "event"))
     if send is not None:
         _require_send(db, send_name(send))
-    slices = tables.read_slices(table, shape)
-    prepared = pl.concat(events.prepare(_completed(db, rows, event, send)) for rows in slices)
+    parts = []
+    for read in tables.read_slices(table, shape):
+        rows = _completed(db, event_tables.only_events(read, event), event, send)
+        event_tables.require_amounts(rows, applied)
+        parts.append(events.prepare(rows))
+    prepared = pl.concat(parts)
     timed = prepared["at"].is_not_null()
     if not untimed_is_now and not timed.all():
         raise BefitError(
@@ -63,7 +72,11 @@ def track_table(
         )
     prepared = prepared.with_columns(pl.col("at").fill_null(db.now()))
     added = events.store(db, prepared, timed)
-    return Tracked(prepared.height, added, _matched(db, prepared, [goal.horizon for goal in goals]))
+    matched = _matched(db, prepared, [goal.horizon for goal in goals])
+    warnings = event_tables.near_misses(prepared["name"].unique().to_list(), applied)
+    if send and prepared.height and not matched:
+        warnings.append(f"Warning: none belongs to '{send}'. Check the ids and the time zone.")
+    return Tracked(prepared.height, added, matched, warnings)
 
 
 def _require_send(db: Database, send: str) -> None:
@@ -85,6 +98,11 @@ def _completed(
             rows = rows.drop(name)
         if value:
             rows = rows.with_columns(pl.lit(value).alias(name))
+    if send and "at" in rows.columns and 0 < rows["at"].null_count() < rows.height:
+        raise BefitError(
+            "Some rows have a time and some have none. If nothing happened in those, leave them "
+            f"out with --column {event_tables.HAPPENED}=COLUMN, naming the column of times."
+        )
     if "at" not in rows.columns:
         rows = rows.with_columns(at=pl.lit(None, pl.Int64))
     if "send" in rows.columns:

@@ -1,5 +1,6 @@
 """Stores what people did, once however often it is told."""
 
+import math
 import secrets
 from collections.abc import Mapping
 from datetime import datetime
@@ -28,7 +29,7 @@ def _canonical(properties: Mapping[str, Any]) -> str:
     kept = {
         name: int(value) if isinstance(value, float) and _is_whole(value) else value
         for name, value in properties.items()
-        if value is not None and value == value
+        if value is not None and not (isinstance(value, float) and math.isnan(value))
     }
     return to_json(kept, "An event's properties")
 

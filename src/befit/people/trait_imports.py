@@ -1,5 +1,6 @@
 """Gives people traits from a table, or takes them away."""
 
+import re
 from collections.abc import Iterator
 from itertools import pairwise
 
@@ -65,11 +66,20 @@ def _spellings(db: Database, written: pl.Series) -> dict[str, str]:
     if len(distinct := written.unique()) > MAX_TRAITS:
         raise _too_many()
     spelt = {text: trait_name(text) for text in distinct}
+    _refuse_lists(set(spelt.values()))
     models = specs.definitions(db, "personas")
     predicted = [f"{name}/{base}" for name, model in models.items() for base in model["base"]]
     if taken := set(spelt.values()) & {*specs.definitions(db, "segments"), *predicted}:
         raise BefitError(f"'{min(taken)}' is a segment, so no trait can have that name.")
     return spelt
+
+
+def _refuse_lists(names: set[str]) -> None:
+    """A comma may be part of a name, but not between a trait that also stands alone and others."""
+    for name in sorted(names):
+        parts = re.split(r"\s*[,;|]\s*", name)
+        if len(parts) > 1 and not names.isdisjoint(parts):
+            raise BefitError(f"'{name}' is a list of traits. Give each a row of its own.")
 
 
 def _on_every_device(db: Database, rows: pl.DataFrame) -> pl.DataFrame:

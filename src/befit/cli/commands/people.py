@@ -31,7 +31,7 @@ def import_profiles(
     reading = {"timezone": timezone, "dates": dates, "decimal": decimal, "sheet": sheet}
     with table(file, {"person": person}, column, **reading) as rows:
         size = engine.import_profiles(rows, source=source)
-    show({"rows": size}, as_json, f"Profiles stored: {size:,}.")
+    show({"rows": size}, as_json, f"Rows stored as profiles: {size:,}.")
 
 
 @app.command("import-traits")
@@ -43,15 +43,18 @@ def import_traits(
     person: PersonColumn = None,
     trait: Annotated[str | None, typer.Option(metavar="COLUMN", help="The traits' names.")] = None,
     at: shared.AtColumn = None,
+    column: shared.Columns = None,
     timezone: shared.Timezone = None,
     dates: shared.Dates = None,
+    decimal: shared.Decimal = None,
     sheet: shared.Sheet = None,
     as_json: Json = False,
 ) -> None:
     """Give people traits, from one row for each person and trait."""
     engine = open_engine(context, create=True)
     mapped = {"person": person, "trait": trait, "at": at}
-    with table(file, mapped, None, timezone=timezone, dates=dates, sheet=sheet) as rows:
+    reading = {"timezone": timezone, "dates": dates, "decimal": decimal, "sheet": sheet}
+    with table(file, mapped, column, **reading) as rows:
         size = engine.remove_traits(rows) if remove else engine.import_traits(rows, source=source)
     show({"rows": size}, as_json, f"Traits {'removed' if remove else 'stored'}: {size:,}.")
 

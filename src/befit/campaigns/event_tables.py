@@ -1,0 +1,73 @@
+"""Other tools' exports that are not one row for each event, and would be miscounted as such."""
+
+import re
+from collections.abc import Sequence
+from difflib import get_close_matches
+
+import polars as pl
+
+from befit.errors import BefitError
+from befit.spec.campaign import CampaignSpec
+from befit.spec.goal import Goal
+from befit.spec.values import attribute_name, event_name
+
+HAPPENED = "happened"  # a count, a yes or no, or a time
+_KINDS = ("action", "activity", "activity_type", "event_name", "event_type", "status")
+
+
+def _is_no(cells: pl.Series) -> pl.Series:
+    return cells.cast(pl.String).str.contains(r"(?i)^(0+([.,]0+)?|no?|false|-|)$").fill_null(True)
+
+
+def only_events(rows: pl.DataFrame, event: str | None) -> pl.DataFrame:
+    """A mail tool may list every recipient with their number of clicks, or all kinds of event."""
+    if HAPPENED in rows.columns:
+        return rows.filter(~_is_no(rows[HAPPENED])).drop(HAPPENED)
+    if not event:
+        return rows
+    word = re.escape(attribute_name(event)) + "(s|e?d)?"
+    tally = rf"((total|unique|number_of|first|last)_)?{word}(_(count|at|on|date|time))?"
+    for cells in rows.select(pl.exclude(pl.List, pl.Struct, pl.Binary)):
+        name = cells.name
+        if re.fullmatch(tally, name) and _is_no(cells).any():
+            raise BefitError(
+                f"Every row would count as '{event}', but the column '{name}' has rows with 0, no "
+                f"or nothing. Leave those out with --column {HAPPENED}={name}, or count them all "
+                "by giving the column another name."
+            )
+        if name in _KINDS and cells.dtype == pl.String:
+            same = cells.str.contains(f"(?i)^{word}$")
+            if same.any() and not same.all():
+                raise BefitError(
+                    f"Every row would count as '{event}', but the column '{name}' also says "
+                    f"'{cells.filter(~same)[0]}'. Use --column event={name} in place of --event."
+                )
+    return rows
+
+
+def _goals(spec: CampaignSpec) -> list[Goal]:
+    return [spec.goal, *spec.metrics.values()]
+
+
+def require_amounts(rows: pl.DataFrame, applied: Sequence[CampaignSpec]) -> None:
+    """Purchases whose column of money has another name would be worth nothing, for good."""
+    needed = [(goal.event, goal.value) for spec in applied for goal in _goals(spec) if goal.value]
+    needed += [(s.offers.trip, s.offers.amount) for s in applied if s.offer_components]
+    names = {event_name(name) for name in rows["event"].unique()}
+    for event, value in needed:
+        if event in names and value not in rows.columns:
+            raise BefitError(
+                f"A campaign adds up the '{value}' of each '{event}', but the table has no such "
+                f"column. Say which one it is with --column {value}=COLUMN, or add an empty one."
+            )
+
+
+def near_misses(names: Sequence[str], applied: Sequence[CampaignSpec]) -> list[str]:
+    """A warning for each event that is spelt nearly like one that counts, as 'clicks' is."""
+    counted = {name for spec in applied for goal in _goals(spec) for name in goal.events}
+    counted |= {name for spec in applied if spec.offer_components for name in spec.offers.events}
+    return [
+        f"Warning: no campaign counts '{name}'. Did you mean '{meant}'?"
+        for name in sorted(set(names) - counted)
+        for meant in get_close_matches(name, counted, n=1, cutoff=0.8)
+    ]

@@ -1,0 +1,110 @@
+"""What people get wrong with real exports, and what befit then tells them."""
+
+from pathlib import Path
+
+import pytest
+
+SPEC = """
+[campaigns.news]
+goal = { event = "click" }
+metrics.sales = { event = "purchase", value = "amount" }
+[campaigns.news.components.subject]
+plain = "Hello {{ firstname }}"
+local = { text = "Near you", when = "contry = 'DE' OR activity.click.count > 0" }
+"""
+OFFERS = """
+[campaigns.bonus]
+goal = { event = "offer_added" }
+offers = { budget = 1 }
+[campaigns.bonus.components.offer]
+none = { nothing = true }
+deal = { offer = { trips = 1, spend = 30, reward = 5, valid = "7d" } }
+"""
+DECIDE = "decide", "news", "list.csv"
+
+
+@pytest.fixture
+def track(cli):
+    Path("spec.toml").write_text(SPEC)
+    Path("list.csv").write_text("person,First Name,Country\na,Ann,DE\nb,Bob,AT\nc,Cat,DE\n")
+    cli("apply", "spec.toml")
+    cli(*DECIDE, "--send", "w1")
+
+    def load(text, *options):
+        Path("events.csv").write_text(text)
+        return "".join(cli("track", "events.csv", "--send", "w1", *options)[1:])
+
+    return load
+
+
+@pytest.mark.parametrize(
+    ("header", "cells"),
+    [
+        ("Clicks", ["2", "0", "0"]),
+        ("Unique Clicks", ["1", "", "0"]),
+        ("Clicked", ["Yes", "No", "no"]),
+        ("Clicked At", ["2026-03-24 10:00", "", ""]),
+    ],
+)
+def test_a_list_of_all_recipients_is_not_a_list_of_clicks(track, header, cells):
+    text = f"person,{header}\n" + "".join(f"{p},{c}\n" for p, c in zip("abc", cells, strict=True))
+    assert "--column happened=" in track(text, "--event", "click")
+    counted = track(text, "--event", "click", "--column", f"happened={header}")
+    assert counted == "1 events read: 1 new, 0 already stored. 1 matched a decision.\n"
+
+
+def test_rows_without_a_time_among_others_do_not_count_unasked(track):
+    text, options = "person,When\na,2001-03-24T10:00Z\nb,\n", ("--event", "click", "--at", "When")
+    assert "Some rows have a time" in track(text, *options)
+    counted = track(text, *options, "--column", "happened=When")
+    assert "1 new" in counted
+    assert "none belongs to 'w1'" in counted
+
+
+def test_a_log_of_opens_and_clicks_is_not_all_clicks(track):
+    text = "person,Action\na,Click\nb,Open\n"
+    assert "--column event=action" in track(text, "--event", "click")
+    assert "2 new" in track(text, "--column", "event=action")
+
+
+def test_purchases_need_their_money(track):
+    text = "person,Total\na,19.90\n"
+    assert "--column amount=COLUMN" in track(text, "--event", "purchase")
+    assert "1 new" in track(text, "--event", "purchase", "--column", "amount=Total")
+
+
+def test_a_misspelt_event_gets_a_warning(track):
+    assert "Did you mean 'click'?" in track("person\na\n", "--event", "clicks")
+    assert "Warning" not in track("person\na\n", "--event", "open")
+
+
+def test_attributes_that_nobody_has_get_a_warning(cli, track):
+    warnings = [line for line in cli(*DECIDE)[2].splitlines() if "Warning" in line]
+    assert [line.split("'")[1::2] for line in warnings] == [
+        ["contry", "country"],
+        ["firstname", "first_name"],
+    ]
+
+
+@pytest.mark.parametrize("split", [(), ("--split",)])
+def test_a_wave_never_replaces_the_one_before(cli, track, split):
+    wave = *DECIDE, "--send", "w2", "--wave", "100%", "-o", "wave.csv", *split
+    cli(*wave)
+    before = {path: path.read_text() for path in Path().glob("wave*")}
+    status, _, errors = cli(*wave)
+    assert (status, "each run is a new wave" in errors) == (1, True)
+    assert {path: path.read_text() for path in Path().glob("wave*")} == before
+
+
+def test_a_budget_that_ran_out_is_named(cli, track):
+    Path("spec.toml").write_text(OFFERS)
+    cli("apply", "spec.toml")
+    assert "kept offers from 3 people" in cli("decide", "bonus", "list.csv")[2]
+
+
+def test_a_cell_of_several_tags_is_not_one_trait(cli):
+    load = "import-traits", "tags.csv", "--column", "trait=Tags"
+    Path("tags.csv").write_text('person,Tags\na,VIP\nb,"Designer, VIP"\n')
+    assert "is a list of traits" in cli(*load)[2]
+    Path("tags.csv").write_text('person,Tags\na,VIP\nb,"Washington, DC"\n')
+    assert cli(*load)[1] == "Traits stored: 2.\n"
