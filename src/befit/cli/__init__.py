@@ -2,6 +2,7 @@
 
 import sys
 from importlib import import_module
+from typing import Any
 
 from befit.cli.shared import app
 from befit.errors import BefitError
@@ -21,7 +22,8 @@ _AREAS = {
 for _heading, _modules in _AREAS.items():
     for _module in _modules:
         import_module(f"befit.cli.commands.{_module}")
-    for _command in (*app.registered_commands, *app.registered_groups):
+    _commands: list[Any] = [*app.registered_commands, *app.registered_groups]
+    for _command in _commands:
         if not isinstance(_command.rich_help_panel, str):
             _command.rich_help_panel = _heading
 
