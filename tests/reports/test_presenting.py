@@ -157,3 +157,8 @@ def test_the_commands(cli, played, tmp_path):
     assert "Why this variant?" in run("explain", "c", "1-1")
     assert "would have earned less" in run("evaluate", "c", "--explorer", "uniform")
     assert len(run("export", "c").splitlines()) == 4001
+
+
+def test_a_rounding_error_prints_as_no_difference():
+    assert str(befit.Estimate(4e-18, -0.04, 0.04)) == "+0 (-0.04 to +0.04)"
+    assert str(befit.Estimate(4e-18, 3e-18, 5e-18)).startswith("+4e-18")

@@ -52,6 +52,6 @@ class Estimate:
     def __str__(self) -> str:
         if not self.known:
             return f"Not known. {self.reason}"
-        return (
-            f"{self.value:+.4g} ({self.low:+.4g} to {self.high:+.4g}) {self.reason or ''}".strip()
-        )
+        is_rounding = abs(self.value) < 1e-9 * (self.high - self.low)
+        value = 0.0 if is_rounding else self.value
+        return f"{value:+.4g} ({self.low:+.4g} to {self.high:+.4g}) {self.reason or ''}".strip()
