@@ -8,7 +8,7 @@ from befit.policy.credit import properties
 from befit.spec.offers import UNITS, Programme
 from befit.spec.time import duration
 
-_LARGEST_AMOUNT = 1e11
+LARGEST_AMOUNT = 1e11
 
 
 def baskets(events: pl.DataFrame, programme: Programme) -> pl.DataFrame:
@@ -20,7 +20,7 @@ def baskets(events: pl.DataFrame, programme: Programme) -> pl.DataFrame:
     read = properties(events, [programme.amount, "order_id", "order"])
     read = read.select(pl.all().str.strip_chars().replace("", None))
     amount = read[programme.amount].cast(pl.Float64, strict=False)
-    amount = amount.set(~(amount.abs() <= _LARGEST_AMOUNT).fill_null(True), None)
+    amount = amount.set(~(amount.abs() <= LARGEST_AMOUNT).fill_null(True), None)
     signed = (amount * UNITS).round().cast(pl.Int64)
     rows = events.with_columns(
         amount=signed.abs(),

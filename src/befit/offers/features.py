@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
+from statistics import fmean
 from typing import Any
 
 import polars as pl
 
 from befit.campaigns.live import load_revision
 from befit.campaigns.plugins import Source
+from befit.offers import plain
 from befit.offers.book import Book
 from befit.people import history
 from befit.people.catalogue import Catalogue
@@ -16,7 +18,7 @@ from befit.people.history import History
 from befit.people.identity import Identities, Identity
 from befit.spec.offers import BASKET
 from befit.spec.time import duration
-from befit.store import decisions, events, specs
+from befit.store import decisions, specs
 
 COUNT, SPEND = "purchases.count", "purchases.spend"
 
@@ -89,20 +91,28 @@ class PastOffers(Source):
         return who.aligned(found, "owner")
 
     def for_one(self, who: Identity, context: Mapping[str, Any], now: int) -> Mapping[str, Any]:
-        db = self.db
-        ended = [
-            (book, held.at)
-            for book in self.books
-            for held in decisions.held_by(db, book.row.id, who.ids, None, self._made_in(book, now))
-            if held.variant in book.offers
-            and who.owns(held.person, held.at)
-            and 0 <= now - held.at - duration(book.offers[held.variant][1].valid) < self.lookback
-        ]
+        ended = []
+        for book in self.books:
+            first, _ = self._made_in(book, now)
+            lives = None if who.links else plain.lives(book, who.person, first, now)
+            if lives is None:
+                return self._by_frames(who, now)
+            ended += [life for life in lives if 0 <= now - life.expires < self.lookback]
         if not ended:
             return {}
-        opt_ins = sorted({book.programme.opt_in for book, _ in ended})
-        if not events.of_one(db, who.ids, opt_ins, (min(at for _, at in ended), now), False):
-            return {"offers.count": len(ended), "offers.added": 0.0, "offers.completed": 0.0}
+        return {
+            "offers.count": len(ended),
+            "offers.added": fmean(life.added for life in ended),
+            "offers.completed": fmean(life.completed for life in ended),
+        }
+
+    def _by_frames(self, who: Identity, now: int) -> Mapping[str, Any]:
+        db = self.db
+        if not any(
+            decisions.held_by(db, book.row.id, who.ids, None, self._made_in(book, now))
+            for book in self.books
+        ):
+            return {}
         found = self.for_many(Identities(db, pl.Series([who.person])), pl.DataFrame(), now)
         return found.row(0, named=True) if found.width else {}
 
