@@ -37,6 +37,8 @@ class Experiment:
 def read_experiment(
     table: tables.TableLike, variant: str, outcome: str, probability: str | None
 ) -> Experiment:
+    if not all(isinstance(name, str) for name in (variant, outcome, probability or "")):
+        raise BefitError("The variant, the outcome and the probability are names of columns.")
     variant, outcome = attribute_name(variant), attribute_name(outcome)
     chance = (attribute_name(probability),) if probability else ()
     if len({variant, outcome, *chance}) < 2 + len(chance):

@@ -43,7 +43,8 @@ def import_results(
         attribute_name(c)
         for c in ([components] if isinstance(components, str) else components or ())
     ]
-    shape = tables.Shape(_OWN[:3], ("campaign", *named), ("at",), ("sent", "converted"))
+    counts = "sent", "converted"
+    shape = tables.Shape(_OWN[:3], ("campaign", *named), ("at",), counts, counts=counts)
     rows = tables.read(table, shape)
     if not 0 < rows.height <= MAX_ROWS:
         raise BefitError(f"Results come in 1 to {MAX_ROWS:,} rows; this table has {rows.height:,}.")

@@ -67,6 +67,9 @@ class Columns:
             return trial.ways[0]
         if asked:
             return asked
+        if name in self.shape.counts:
+            doubt = pl.Series([trial.doubt.text])
+            return max(kind.ways, key=lambda way: abs(kind.read(doubt, way)[0]))
         if len(elsewhere := shown & set(kind.ways)) == 1:
             return elsewhere.pop()
         one, other = kind.ways
@@ -152,7 +155,7 @@ class Columns:
         if survey.is_truth and not survey.is_empty:
             return present(cells).str.to_lowercase() == "true"
         if name not in self.ways or survey.trial is None:
-            return ids.trimmed(cells)
+            return _composed(ids.trimmed(cells))
         kind, way = survey.trial.kind, self.ways[name]
         if kind == NUMBER:
             values = cells.cast(pl.Float64, strict=False)
@@ -175,6 +178,11 @@ class Columns:
         return BefitError(
             f"{self.source.name}, row {cell.row}, column '{header}': {shown} {problem}"
         )
+
+
+def _composed(texts: pl.Series) -> pl.Series:
+    """A Mac may save é as e and an accent, which would make another category of the same word."""
+    return texts.str.normalize("NFC") if texts.str.contains("[\u0300-\u036f]").any() else texts
 
 
 def _are_floats(texts: pl.Series) -> bool:

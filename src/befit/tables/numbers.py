@@ -32,7 +32,8 @@ def _spelt_out(texts: pl.Series, mark: str) -> pl.Series:
     whole = rf"[0-9]+|[1-9][0-9]{{0,2}}(?:{group}[0-9]{{3}})+"
     if mark == ".":
         whole += r"|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}"  # lakhs
-    digits = rf"(?:(?:{whole})(?:[{mark}][0-9]*)?|[{mark}][0-9]+)(?:[eE][+-]?[0-9]+)?"
+    fraction = rf"(?:[{mark}][0-9]*)?"
+    digits = rf"(?:(?:{whole}){fraction}|(?:[0-9]+{fraction}|[{mark}][0-9]+)(?:[eE][+-]?[0-9]+)?)"
     bare = pl.first().str.normalize("NFKC").str.replace("−", "-", literal=True)
     bare = bare.str.replace(rf"\s*(?:{_CURRENCY})\s*", "")
     text = pl.first()

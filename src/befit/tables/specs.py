@@ -27,6 +27,8 @@ def read_spec(path: Path) -> Any:
             text = file.read(MAX_SPEC_BYTES)
     except OSError as error:
         raise BefitError(f"{path} cannot be opened: {error.strerror}.") from None
+    except ValueError:
+        raise BefitError(f"{str(path)!r} is not the name of a file.") from None
     if not text.strip():
         raise BefitError(f"{path} is empty.")
     is_json = path.suffix.lower() == ".json" or text.lstrip().startswith("{")

@@ -52,6 +52,7 @@ class Shape:
     texts: tuple[str, ...] = ()  # trimmed text, even if they look like numbers; `person` always is
     times: tuple[str, ...] = ()  # come out as Int64 microseconds
     numbers: tuple[str, ...] = ()  # come out as Float64
+    counts: tuple[str, ...] = ()  # those of the `numbers` in which 4,000 can only be thousands
     day_ends: bool = False  # in a column of dates without times, each means the end of its day
     keep_ids: bool = False  # a list of people: ids are also kept as given, and under their header
 

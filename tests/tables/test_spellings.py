@@ -1,0 +1,25 @@
+import pytest
+
+from befit import BefitError, tables
+
+
+def read(tmp_path, cells, **shape):
+    path = tmp_path / "table.csv"
+    path.write_text("person;x\n" + "".join(f"p;{cell}\n" for cell in cells), encoding="utf-8")
+    return tables.read(path, tables.Shape(**shape))["x"].to_list()
+
+
+@pytest.mark.parametrize("cells", [["4,000", "512"], ["4.000", "512"]])
+def test_a_count_has_no_decimals_to_be_in_doubt_of(tmp_path, cells):
+    assert read(tmp_path, cells, numbers=("x",), counts=("x",)) == [4000, 512]
+    with pytest.raises(BefitError, match="decimal mark or a thousands separator"):
+        read(tmp_path, cells, numbers=("x",))
+
+
+@pytest.mark.parametrize("cell", ["4.001E+03", "4,001E+03"])
+def test_a_number_with_an_exponent_has_no_thousands_separator(tmp_path, cell):
+    assert read(tmp_path, [cell]) == [4001]
+
+
+def test_an_accent_that_was_saved_apart_is_the_same_category(tmp_path):
+    assert read(tmp_path, ["Café", "Cafe\u0301"]) == ["Café", "Café"]
