@@ -108,3 +108,10 @@ def test_a_cell_of_several_tags_is_not_one_trait(cli):
     assert "is a list of traits" in cli(*load)[2]
     Path("tags.csv").write_text('person,Tags\na,VIP\nb,"Washington, DC"\n')
     assert cli(*load)[1] == "Traits stored: 2.\n"
+
+
+def test_columns_that_a_command_does_not_use_cannot_stop_it(cli, track):
+    Path("left.csv").write_text("person,trait,Date,Spend\na,gone,03/04/2026,1.234\n")
+    assert cli("import-traits", "left.csv")[0] == 0
+    assert cli("suppress", "left.csv")[0] == 0
+    assert "suppressed 1" in cli(*DECIDE, "--send", "w2")[2]

@@ -12,7 +12,7 @@ from befit.campaigns.audience import Audience
 from befit.campaigns.training import Training
 from befit.engine.base import CampaignBase, EngineBase
 from befit.engine.extension import Extension, Job
-from befit.people.suppression import LISTED, Suppressions
+from befit.people.suppression import EMAIL, LISTED, Suppressions
 from befit.spec.time import SECOND
 from befit.spec.values import person_id
 from befit.store import Database
@@ -68,7 +68,8 @@ class EngineDelivery(EngineBase):
     def suppress(self, people: tables.TableLike) -> int:
         """Stops all messages to a table's `person` and `email`. Returns the number of rows."""
         size, listing = 0, Suppressions(self.db)
-        for rows in delivery.planning.listed(people):
+        shape = tables.Shape(texts=(EMAIL,), attributes=False)
+        for rows in tables.read_slices(people, shape):
             listing.add(rows.with_columns(reason=pl.lit(LISTED)))
             size += rows.height
         return size

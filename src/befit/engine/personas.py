@@ -99,7 +99,7 @@ class PersonaModel:
         With `at`, by the traits that they held then.
         """
         model, now, parts = self._current, self.db.now() if at is None else to_micros(at), []
-        for frame in tables.read_slices(table, tables.Shape(keep_ids=True)):
+        for frame in tables.read_slices(table, tables.Shape(attributes=False, keep_ids=True)):
             for rows in frame.iter_slices(_SLICE) if frame.height else [frame]:
                 placed = model.many(Identities(self.db, rows["person"]), now).named(model.base)
                 parts.append(placed.insert_column(0, rows[AS_GIVEN].alias("person")))

@@ -54,6 +54,7 @@ class Shape:
     numbers: tuple[str, ...] = ()  # come out as Float64
     counts: tuple[str, ...] = ()  # those of the `numbers` in which 4,000 can only be thousands
     day_ends: bool = False  # in a column of dates without times, each means the end of its day
+    attributes: bool = True  # if not, the other columns are not read, and cannot be wrong
     keep_ids: bool = False  # a list of people: ids are also kept as given, and under their header
 
 

@@ -59,6 +59,7 @@ def enrol(
     file: File,
     person: PersonColumn = None,
     column: shared.Columns = None,
+    timezone: shared.Timezone = None,
     dates: shared.Dates = None,
     decimal: shared.Decimal = None,
     sheet: shared.Sheet = None,
@@ -69,7 +70,8 @@ def enrol(
     from befit.present import Document
 
     chosen = open_engine(context).campaign(campaign)
-    with table(file, {"person": person}, column, dates=dates, decimal=decimal, sheet=sheet) as rows:
+    reading = {"timezone": timezone, "dates": dates, "decimal": decimal, "sheet": sheet}
+    with table(file, {"person": person}, column, **reading) as rows:
         enrolled = chosen.enrol(rows)
     summary = f"{enrolled.height:,} members are enrolled."
     show(Document(chosen.name, summary, [balance_section(chosen.balance())]), as_json)
