@@ -55,7 +55,7 @@ def test_events_outside_the_window(lite, clock, made, hours):
 def test_events_that_lack_what_the_goal_reads(lite, clock, goal, code):
     made = campaign(lite, goal={"event": "click"} | goal)
     made.decide_batch(people(100))
-    clicks(lite, people(50), clock.now, x=1)
+    clicks(lite, people(50), clock.now, x=1, total=None)
     assert codes(made)[code]["level"] == "problem"
 
 

@@ -31,7 +31,7 @@ def import_profiles(
     reading = {"timezone": timezone, "dates": dates, "decimal": decimal, "sheet": sheet}
     with table(file, {"person": person}, column, **reading) as rows:
         size = engine.import_profiles(rows, source=source)
-    show({"rows": size}, as_json, f"Rows stored as profiles: {size:,}.")
+    show({"rows": size}, as_json, f"Profile rows stored: {size:,}.")
 
 
 @app.command("import-traits")
