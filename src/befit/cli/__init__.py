@@ -17,6 +17,7 @@ _AREAS = {
     "Offers": ["offers"],
     "People": ["people", "personas", "privacy"],
     "Server": ["server", "users"],
+    "Spark": ["lake"],
 }
 
 for _heading, _modules in _AREAS.items():

@@ -14,6 +14,7 @@ from befit.errors import BefitError
 
 if TYPE_CHECKING:
     from befit.engine import Engine
+    from befit.spark.lake import Lake
     from befit.tables import Table
 
 app = typer.Typer(
@@ -47,6 +48,19 @@ Decimal = Annotated[
     str | None, typer.Option(metavar=".|,", help="The decimal mark, where 1.234 could be either.")
 ]
 Sheet = Annotated[str | None, typer.Option(help="The sheet of a workbook that has several.")]
+Spark = Annotated[
+    str | None,
+    typer.Option(metavar="MASTER", help="Work on Parquet with Spark, such as on local[*]."),
+]
+LakePath = Annotated[
+    str | None,
+    typer.Option(envvar="BEFIT_LAKE", metavar="FOLDER", help="With --spark: where the log is."),
+]
+# Not paths, which would spoil an address such as s3a://bucket/people.
+Input = Annotated[str, typer.Argument(help="A CSV, Excel, Parquet or JSON Lines file.")]
+Output = Annotated[
+    str | None, typer.Option("--output", "-o", help="CSV or Parquet. Default: print CSV.")
+]
 
 
 @app.callback()
@@ -70,6 +84,37 @@ def open_engine(context: typer.Context, *, create: bool = False) -> "Engine":
     return context.with_resource(open(where))
 
 
+def open_lake(context: typer.Context, master: str, path: str | None = None) -> "Lake":
+    from befit import spark
+
+    return spark.open(open_engine(context), master, path)
+
+
+def refuse_lake_alone(context: typer.Context) -> None:
+    """Without --spark the command would quietly work on the database's own log."""
+    source = context.get_parameter_source("lake")
+    if source and source.name == "COMMANDLINE":
+        raise BefitError("--lake needs --spark, such as --spark 'local[*]'.")
+
+
+def _mapping(mapped: dict[str, str | None], more: list[str] | None) -> dict[str, str]:
+    columns = {name: header for name, header in mapped.items() if header}
+    for pair in more or ():
+        name, found, header = pair.partition("=")
+        if not found:
+            raise BefitError(f"--column takes NAME=COLUMN, such as amount=Total; got '{pair}'.")
+        columns[name] = header
+    return columns
+
+
+def lake_table(
+    path: str, mapped: dict[str, str | None], more: list[str] | None = None, **reading: Any
+) -> "Table":
+    from befit.tables import Table
+
+    return Table(path, _mapping(mapped, more), **reading)
+
+
 @contextmanager
 def table(
     file: Path, mapped: dict[str, str | None], more: list[str] | None, **reading: Any
@@ -80,12 +125,7 @@ def table(
 
     from befit.tables import Table
 
-    columns = {name: header for name, header in mapped.items() if header}
-    for pair in more or ():
-        name, found, header = pair.partition("=")
-        if not found:
-            raise BefitError(f"--column takes NAME=COLUMN, such as amount=Total; got '{pair}'.")
-        columns[name] = header
+    columns = _mapping(mapped, more)
     with Progress(
         console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
     ) as bar:

@@ -5,7 +5,9 @@ from typing import Annotated
 
 import typer
 
+from befit.cli import shared
 from befit.cli.shared import CampaignName, Json, app, open_engine, show
+from befit.errors import BefitError
 
 
 @app.command()
@@ -35,11 +37,19 @@ def campaigns(context: typer.Context, as_json: Json = False) -> None:
 def train(
     context: typer.Context,
     campaign: Annotated[str | None, typer.Argument(help="Default: all with new data.")] = None,
+    spark: shared.Spark = None,
+    lake: shared.LakePath = None,
     as_json: Json = False,
 ) -> None:
     """Learn from the log, and publish the model."""
-    engine = open_engine(context)
-    trainings = [engine.campaign(campaign).train()] if campaign else engine.train()
+    if spark:
+        if not campaign:
+            raise BefitError("With --spark, name the campaign to train.")
+        trainings = [shared.open_lake(context, spark, lake).campaign(campaign).train()]
+    else:
+        shared.refuse_lake_alone(context)
+        engine = open_engine(context)
+        trainings = [engine.campaign(campaign).train()] if campaign else engine.train()
     show(trainings, as_json, "\n".join(map(str, trainings)) or "Nothing to train.")
     if any(training.failure for training in trainings):
         raise typer.Exit(1)

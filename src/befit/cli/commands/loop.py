@@ -16,10 +16,8 @@ Send = Annotated[str | None, typer.Option(help="The occasion, such as 2027-w02."
 def decide(
     context: typer.Context,
     campaign: CampaignName,
-    file: File,
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="CSV or Parquet. Default: print CSV.")
-    ] = None,
+    people: shared.Input,
+    to: shared.Output = None,
     send: Send = None,
     wave: Annotated[
         str | None, typer.Option(metavar="20%", help="Only this share of those not yet decided.")
@@ -32,9 +30,20 @@ def decide(
     dates: shared.Dates = None,
     decimal: shared.Decimal = None,
     sheet: shared.Sheet = None,
+    spark: shared.Spark = None,
+    lake: shared.LakePath = None,
     as_json: Json = False,
 ) -> None:
     """Write who gets what, ready to upload to a mail tool."""
+    if spark:
+        if wave or split or not to:
+            raise BefitError("--spark needs -o, the folder to write, and has no --wave or --split.")
+        there = shared.open_lake(context, spark, lake).campaign(campaign)
+        given = shared.lake_table(people, {"person": person}, column)
+        show(there.decide(given, to, send=send, dry_run=dry_run), as_json)
+        return
+    shared.refuse_lake_alone(context)
+    file, output = Path(people), Path(to) if to else None
     chosen = open_engine(context).campaign(campaign)
     if output and output.resolve() == file.resolve():
         raise BefitError(f"{output} is the list itself. Give -o another name.")

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from befit.cli import shared
-from befit.cli.shared import File, Json, PersonColumn, app, open_engine, show, table
+from befit.cli.shared import Json, PersonColumn, app, open_engine, show, table
 from befit.errors import BefitError
 
 personas = typer.Typer(no_args_is_help=True)
@@ -33,25 +33,49 @@ def check(context: typer.Context, model: Model, as_json: Json = False) -> None:
 
 
 @personas.command()
-def train(context: typer.Context, model: Model, as_json: Json = False) -> None:
+def train(
+    context: typer.Context,
+    model: Model,
+    people: Annotated[
+        str | None, typer.Argument(help="With --spark: Parquet with `person` and `traits`.")
+    ] = None,
+    spark: shared.Spark = None,
+    person: PersonColumn = None,
+    as_json: Json = False,
+) -> None:
     """Learn from the members of the base personas."""
-    show(open_engine(context).persona_model(model).train(), as_json)
+    if spark and people:
+        rows = shared.lake_table(people, {"person": person})
+        show(shared.open_lake(context, spark).persona_model(model).train(rows), as_json)
+    elif spark or people:
+        raise BefitError("Give both a table and --spark, or neither to learn from stored traits.")
+    else:
+        show(open_engine(context).persona_model(model).train(), as_json)
 
 
 @personas.command()
 def classify(
     context: typer.Context,
     model: Model,
-    file: File,
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="CSV or Parquet. Default: print CSV.")
-    ] = None,
+    people: shared.Input,
+    to: shared.Output = None,
     person: PersonColumn = None,
     sheet: shared.Sheet = None,
+    spark: shared.Spark = None,
 ) -> None:
     """Write the persona of each person in a file."""
     from befit.tables.writing import TableWriter
 
+    if spark:
+        if not to:
+            raise BefitError("--spark needs -o, the folder to write.")
+        lake, given = (
+            shared.open_lake(context, spark),
+            shared.lake_table(people, {"person": person}),
+        )
+        lake.save(lake.persona_model(model).classify(given), to)
+        return
+    file, output = Path(people), Path(to) if to else None
     chosen = open_engine(context).persona_model(model)
     if output and output.resolve() == file.resolve():
         raise BefitError(f"{output} is the list itself. Give -o another name.")

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from befit.cli import shared
 from befit.cli.shared import CampaignName, Json, app, open_engine, show
 
 Metric = Annotated[
@@ -24,9 +25,14 @@ def report(
     baseline: Annotated[
         str | None, typer.Option(metavar="VARIANT", help="Look for who gains most over this.")
     ] = None,
+    spark: shared.Spark = None,
+    lake: shared.LakePath = None,
 ) -> None:
     """Say whether a campaign works, what it earned, what wins and what to do next."""
-    document = open_engine(context).campaign(campaign).report(baseline=baseline)
+    if not spark:
+        shared.refuse_lake_alone(context)
+    home = shared.open_lake(context, spark, lake) if spark else open_engine(context)
+    document = home.campaign(campaign).report(baseline=baseline)
     if html:
         html.write_text(document.to_html(), encoding="utf-8")
         print(f"Wrote {html}.", file=sys.stderr)

@@ -1,0 +1,104 @@
+"""The steps of a nightly job on Spark that have no command on one machine."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from befit.cli import shared
+from befit.cli.shared import CampaignName, Json, LakePath, app, lake_table, open_lake, show
+from befit.errors import BefitError
+
+lake = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
+app.add_typer(lake, name="lake", help="Credit, evaluate, publish and erase in a data lake.")
+
+Master = Annotated[
+    str, typer.Option("--spark", metavar="MASTER", help="Such as local[*] or spark://host:7077.")
+]
+
+
+@lake.command()
+def credit(
+    context: typer.Context,
+    campaign: CampaignName,
+    events: Annotated[str, typer.Argument(help="Parquet with all the events, not only new ones.")],
+    spark: Master,
+    lake: LakePath = None,
+    person: shared.PersonColumn = None,
+    at: shared.AtColumn = None,
+    column: shared.Columns = None,
+    timezone: shared.Timezone = None,
+    as_json: Json = False,
+) -> None:
+    """Work out from the events what each decision has earned."""
+    rows = lake_table(events, {"person": person, "at": at}, column, timezone=timezone)
+    show(open_lake(context, spark, lake).campaign(campaign).credit(rows), as_json)
+
+
+@lake.command()
+def propose(
+    context: typer.Context,
+    campaign: CampaignName,
+    spark: Master,
+    lake: LakePath = None,
+    as_json: Json = False,
+) -> None:
+    """Train a candidate model, and leave a tenth of the people out to evaluate it on."""
+    made = open_lake(context, spark, lake).campaign(campaign).propose()
+    text = "a candidate awaits evaluation" if made else "nothing to learn from"
+    show({"candidate": made}, as_json, f"{campaign}: {text}.")
+
+
+@lake.command()
+def evaluate(
+    context: typer.Context,
+    campaign: CampaignName,
+    spark: Master,
+    lake: LakePath = None,
+    tolerance: Annotated[
+        float, typer.Option(help="The share by which it may seem to earn less than what was sent.")
+    ] = 0.02,
+    as_json: Json = False,
+) -> None:
+    """Say whether the candidate may be published."""
+    show(open_lake(context, spark, lake).campaign(campaign).evaluate(tolerance), as_json)
+
+
+@lake.command()
+def publish(
+    context: typer.Context,
+    campaign: CampaignName,
+    spark: Master,
+    lake: LakePath = None,
+    as_json: Json = False,
+) -> None:
+    """Put the candidate into use, if it has passed."""
+    version = open_lake(context, spark, lake).campaign(campaign).publish()
+    show({"version": version}, as_json, f"{campaign} uses model {version}.")
+
+
+@lake.command()
+def forget(
+    context: typer.Context,
+    people: Annotated[list[str], typer.Argument(metavar="PERSON...")],
+    spark: Master,
+    lake: LakePath = None,
+    as_json: Json = False,
+) -> None:
+    """Erase people from the lake and from the database, for good."""
+    erased = open_lake(context, spark, lake).forget(*people)
+    show({"decisions": erased}, as_json, f"Erased, with {erased:,} decisions in the lake.")
+
+
+@lake.command()
+def pipeline(
+    image: Annotated[str, typer.Option(help="A container image with befit, Spark and kfp.")],
+    output: Annotated[Path, typer.Option("--output", "-o")] = Path("pipeline.yaml"),
+) -> None:
+    """Compile the nightly job for Kubeflow Pipelines."""
+    try:
+        from befit.spark.pipeline import compile_to
+    except ImportError:
+        raise BefitError("Kubeflow needs befit's `kubeflow` extra to be installed.") from None
+    compile_to(output, image)
+    print(f"Wrote {output}.")

@@ -1,0 +1,222 @@
+"""Credits a lake's events to its decisions, for the runs whose events have changed.
+
+Events stay where they are. A run's stamp covers each day that its windows reach into, by the count
+and a hash of that day's events, and the other runs that compete for them.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any
+
+import polars as pl
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as sql
+from pyspark.sql.types import DateType, TimestampNTZType, TimestampType
+
+from befit.campaigns.ledger import digest, is_notable
+from befit.campaigns.tracking import shape_of
+from befit.errors import BefitError, suggest
+from befit.offers import outcomes
+from befit.offers.book import Book
+from befit.offers.life import Rules
+from befit.people import events
+from befit.people.suppression import reason_for
+from befit.policy.credit import credit
+from befit.spark import tasks
+from befit.spark.folders import Place
+from befit.spark.inputs import Input, Reader, Rows
+from befit.spark.log import Log, Run
+from befit.spec.goal import Goal
+from befit.spec.time import DAY, to_datetime
+from befit.spec.values import event_name
+
+CREDITED = "_credited.json"
+_MAX_NAMES = 10_000
+_DAYS_AT_ONCE = 14
+_EARNED = pl.DataFrame(
+    schema={"person": pl.String, "part": pl.Int32, "lot": pl.Float32, "converted": pl.Boolean}
+    | {"counted": pl.Boolean, "value": pl.Float64, "delay": pl.Int64, "run": pl.Int32}
+)
+
+
+@dataclass(frozen=True)
+class Credited:
+    """For the campaign's goal, over the lake's whole log."""
+
+    decisions: int
+    conversions: int
+    runs: int  # that were credited afresh, for the goal or a metric
+    warning: str | None = None
+
+    def __str__(self) -> str:
+        done = f"{self.conversions:,} of {self.decisions:,} decisions have converted."
+        return f"{done} {self.warning}" if self.warning else done
+
+
+def _prepared(read: Reader, rows: pl.DataFrame) -> pl.DataFrame:
+    return events.prepare(read(rows))
+
+
+def _happened(read: Reader, rows: pl.DataFrame) -> pl.DataFrame:
+    prepared = _prepared(read, rows)
+    return pl.concat([prepared, events.undelivered(prepared)])
+
+
+class _Events:
+    """Those that any of the campaign's goals, or the suppression list, needs."""
+
+    def __init__(self, log: Log, table: Rows, wanted: set[str]) -> None:
+        shape = shape_of([log.live.spec], ("person", "event", "at"))
+        self.input = given = Input(log.spark, table, shape)
+        if not isinstance(given.type("at"), TimestampType | TimestampNTZType | DateType):
+            raise BefitError("On Spark, the events' `at` must be a timestamp or a date. Cast it.")
+        self._name = given.column("event").cast("string")
+        # Times without a zone may land a day off, which every range here allows for.
+        self._day = sql.floor(sql.unix_micros(given.column("at").cast("timestamp")) / DAY)
+        found = given.rows.select(self._name).distinct().limit(_MAX_NAMES).collect()
+        if len(found) == _MAX_NAMES:
+            raise BefitError(f"There are {_MAX_NAMES:,} event names. Is 'event' the right column?")
+        self.names = {written: event_name(written) for (written,) in found}
+        rows = given.rows.where(self._name.isin(self._spelt(wanted)))
+        cells = [name for name, kind in rows.dtypes if "map<" not in kind]
+        daily = rows.groupBy(self._name, self._day).agg(
+            sql.count("*"), sql.bit_xor(sql.xxhash64(*cells))
+        )
+        self._daily = [tuple(row) for row in daily.collect()]
+        if untimed := sum(count for _, day, count, _ in self._daily if day is None):
+            raise BefitError(f"{untimed:,} events have no time, so no decision can earn them.")
+
+    def _spelt(self, names: set[str]) -> list[str]:
+        return [text for text, name in self.names.items() if name in names or reason_for(name)]
+
+    def days(self, names: set[str]) -> dict[int, tuple[int, str]]:
+        """How many such events each day has, and a stamp of them."""
+        spelt, found = set(self._spelt(names)), {}
+        rows = sorted((day, *rest) for name, day, *rest in self._daily if name in spelt)
+        for day, group in groupby(rows, lambda row: row[0]):
+            same = list(group)
+            found[day] = sum(count for _, count, _ in same), digest(same)
+        return found
+
+    def on(self, names: set[str], days: Sequence[int], work: Any) -> DataFrame:
+        given, read = self.input, self.input.read
+        rows = given.rows.where(self._name.isin(self._spelt(names)) & self._day.isin(list(days)))
+        return tasks.each_slice(rows, lambda some: work(read, some), work(read, given.nobody))
+
+
+def credit_events(log: Log, table: Rows) -> Credited:
+    live, runs = log.live, log.runs()
+    goals = [_Goal(log, goal) for goal in (live.spec.goal, *live.spec.metrics.values())]
+    happened = _Events(log, table, set().union(*(goal.names for goal in goals)))
+    _suppress(log, happened)
+    fresh = {run for goal in goals for run in goal.credit(runs, happened)}
+    conversions = sum(run["conversions"] for run in goals[0].runs.values())
+    warning, seen = None, set(happened.names.values())
+    if (event := live.spec.goal.event) not in seen and not conversions:
+        warning = f"The table has no '{event}' event. {suggest(event, seen)}"
+    return Credited(sum(run.size for run in runs), conversions, len(fresh), warning)
+
+
+def _suppress(log: Log, happened: _Events) -> None:
+    """Unsubscribes, complaints and bounces are stored in the database, as if tracked."""
+    record = log.outcomes(log.live.spec.goal) / "_suppressed.json"
+    done, days = record.read_json(), happened.days(set())
+    if changed := [day for day, (_, stamp) in days.items() if done.get(str(day)) != stamp]:
+        for rows in tasks.streamed(happened.on(set(), changed, _prepared)):
+            events.store(log.live.db, rows, rows["at"].is_not_null())
+        record.write_json(done | {str(day): days[day][1] for day in changed})
+
+
+class _Goal:
+    def __init__(self, log: Log, goal: Goal) -> None:
+        live = log.live
+        self.log, self.goal, self.folder = log, goal, log.outcomes(goal)
+        area = live.accountant.outcomes(goal) if live.accountant else None
+        self.names, self._key = set((area or goal).events), area.key if area else ""
+        self._rules = Book.of(live).rules if area else None
+        self._around = (area.reach // DAY + 1 if area else 0) + 1
+        self._reach = max(goal.horizon, self._rules.longest if self._rules else 0) // DAY + 1
+        before = (self.folder / CREDITED).read_json()
+        self._last: int = before.get("at", 0)
+        self.runs: dict[str, dict[str, Any]] = before.get("runs", {})
+
+    def _days(self, first: Run, last: Run) -> range:
+        return range(first.day - self._around, last.day + self._reach + self._around + 1)
+
+    def _rivals(self, runs: Sequence[Run], first: Run, last: Run) -> list[Run]:
+        return [r for r in runs if first.day - self._reach <= r.day <= last.day + self._reach]
+
+    def credit(self, runs: Sequence[Run], happened: _Events) -> list[Run]:
+        """Returns the runs that were stale."""
+        now, days, stale = self.log.live.db.now(), happened.days(self.names), []
+        for run in runs:
+            own = {day: days[day] for day in self._days(run, run) if day in days}
+            stamp = digest(self._key, own, [rival.number for rival in self._rivals(runs, run, run)])
+            known = self.runs.get(str(run.number))
+            if known and self._has_expired(run, known["since"], min(days, default=math.inf)):
+                continue
+            if not known or known["stamp"] != stamp or not self._folder(run).exists():
+                self.runs[str(run.number)] = {"stamp": stamp, "since": min(own, default=None)}
+                stale.append(run)
+        for _, group in groupby(stale, lambda run: (run.day - stale[0].day) // _DAYS_AT_ONCE):
+            self._store(runs, list(group), happened)
+        (self.folder / CREDITED).write_json({"at": now, "runs": self.runs})
+        return stale
+
+    def _folder(self, run: Run) -> Place:
+        return self.folder / f"run={run.number}"
+
+    def _has_expired(self, run: Run, since: int | None, first: float) -> bool:
+        """Whether the table starts after events that this closed run was credited with."""
+        if since is None or first <= since:
+            return False
+        if run.at + self.goal.horizon > self._last:
+            raise BefitError(
+                f"The table lacks the events of {to_datetime(since * DAY):%Y-%m-%d} that it had "
+                "last time, and their windows were still open. Give all the events from that day "
+                "on, not only the new ones."
+            )
+        return True
+
+    def _store(self, runs: Sequence[Run], stale: list[Run], happened: _Events) -> None:
+        rivals, span = self._rivals(runs, stale[0], stale[-1]), self._days(stale[0], stale[-1])
+        days = {day: count for day, (count, _) in happened.days(self.names).items() if day in span}
+        parts = tasks.parts_for((sum(run.size for run in rivals) + sum(days.values())) // 2)
+        held = self.log.decisions(rivals)
+        held = held.select("person", "at", "send", "variant", "decision", "part", "lot", "run")
+        sides = [
+            side.withColumn(tasks.BUCKET, tasks.bucket(sql.col("person"), parts))
+            for side in (held, happened.on(self.names, list(days), _happened))
+        ]
+        numbers = [run.number for run in stale]
+        task = _Task(self.log.live.name, self.goal, self._rules, numbers)
+        with self.log.draft() as draft:
+            tasks.each_bucket(sides, task, _EARNED).write.partitionBy("run").parquet(str(draft))
+            for run in stale:
+                (found := draft / f"run={run.number}").create()
+                found.replace(self._folder(run))
+        converted = self.log.earned(self.goal, numbers).where("converted")
+        counts = dict(tasks.collected(converted.groupBy("run").count()).iter_rows())
+        for number in numbers:
+            self.runs[str(number)]["conversions"] = counts.get(number, 0)
+
+
+@dataclass(frozen=True)
+class _Task:
+    campaign: str
+    goal: Goal
+    offers: Rules | None
+    stale: list[int]
+
+    def __call__(self, _: int, held: pl.DataFrame, happened: pl.DataFrame) -> pl.DataFrame:
+        held = held.sort("at", "run").with_columns(owner="person", opens="at")
+        happened = happened.sort("at", "name", "properties").with_columns(owner="person")
+        happened = happened.filter(pl.col("id").is_null() | pl.col("id").is_first_distinct())
+        if self.offers:
+            earned = outcomes.earned(self.offers, held, happened, self.goal)
+        else:
+            earned = credit(held, happened.drop("id"), self.goal, self.campaign)
+        earned = earned.filter(is_notable(self.goal), pl.col("run").is_in(self.stale))
+        return earned.select(_EARNED.columns)

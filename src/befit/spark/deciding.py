@@ -1,0 +1,232 @@
+"""Decides for a table of any size. All of a person's rows and decisions meet in one bucket."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from pyspark import Broadcast
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as sql
+
+from befit.campaigns.decide_many import MASK_CELLS, PEOPLE, Batch, predicted
+from befit.campaigns.live import Live
+from befit.campaigns.sheets import Written, why_left_out
+from befit.errors import BefitError
+from befit.people.catalogue import Catalogue
+from befit.policy import draws
+from befit.spark import tasks
+from befit.spark.folders import Place
+from befit.spark.inputs import Input, Reader, Rows
+from befit.spark.log import Log, Run
+from befit.spark.plans import ListCopy, Plan
+from befit.spark.session import setting
+from befit.spec.people import rules_in
+from befit.spec.values import trait_column
+from befit.store import decisions, log, models, offers, suppressions
+
+_HELD = ("person", "at", "send", "variant", "group", "probability", "explore", "model")
+_NONE_HELD = pl.DataFrame(schema=log.DECISIONS).select(_HELD)
+_FAILURES_SHOWN = 5
+
+
+class _Batch(Batch):
+    def __init__(self, live: Live, rows: pl.DataFrame, send: str, now: int, held: pl.DataFrame):
+        super().__init__(live, rows, send, now)
+        self._earlier = held
+        self.decide(wave=None, allowance=None, later=0, store=False)
+
+    def _logged(self, send: str | None, since: int) -> pl.DataFrame:
+        return self._earlier
+
+
+@dataclass(frozen=True)
+class _Task:
+    plan: Broadcast[Plan]
+    read: Reader
+    send: str
+    now: int
+    content: bool = False
+
+    def _rows(self, rows: pl.DataFrame) -> pl.DataFrame:
+        return self.plan.value.with_traits(self.read(rows))
+
+    def predict(self, rows: pl.DataFrame) -> pl.DataFrame:
+        return predicted(self.plan.value.live, self._rows(rows), self.now)
+
+    def score(self, rows: pl.DataFrame) -> pl.DataFrame:
+        batch = _Batch(self.plan.value.live, self._rows(rows), self.send, self.now, _NONE_HELD)
+        return batch.answer(content=False).drop("new", "decision")
+
+    def decide(
+        self, part: int, rows: pl.DataFrame, held: pl.DataFrame = _NONE_HELD
+    ) -> pl.DataFrame:
+        """A row for each row. Those that are `new` make the log, and all of them the output."""
+        plan, rows = self.plan.value, self._rows(rows)
+        live, repeats = plan.live, rows["person"].n_unique() < rows.height
+        if repeats:  # the first row counts, and that must not depend on how they were partitioned
+            rows = rows.sort(rows.columns, nulls_last=True)
+        batch = _Batch(live, rows, self.send, self.now, held)
+        made = batch.decided.select(log.DECISIONS.keys() - {"variant"})
+        if made.height != rows.height or not batch.new.all():
+            made = made.select(
+                pl.all().gather(pl.Series(batch.source).set(~pl.Series(batch.new), None))
+            )
+        answer = batch.answer(self.content)
+        if not self.content:
+            answer = answer.with_columns(error=pl.lit(None, pl.String))
+        again = ~answer["decision"].is_first_distinct() if repeats else pl.Series([False])
+        columns = [
+            *made.with_columns(answer["variant"])
+            .select(*log.DECISIONS)
+            .cast(pl.Schema(log.DECISIONS)),
+            answer["decision"],
+            pl.Series("part", np.full(rows.height, part, np.int32)),
+            pl.Series("lot", lots(plan.seed, batch.keys)),
+            answer["person"].set(answer["person"].eq_missing(made["person"]), None).alias("given"),
+            why_left_out(answer, live.variants, again).alias("left_out"),
+            *answer.select("error", "new"),
+        ]
+        if context := _with_every_segment(batch.context, plan, rows.height):
+            columns.append(pl.DataFrame(context).to_struct("context"))
+        if self.content:
+            shown = answer.columns[answer.columns.index("new") + 1 :]
+            columns.append(answer.select(shown).drop("error").to_struct("content"))
+        return pl.DataFrame(columns)
+
+
+def lots(seed: int, keys: np.ndarray) -> np.ndarray:
+    """The draw by which one machine samples members to factorise."""
+    return draws.uniforms(keys, draws.salt(seed, "factors")).astype(np.float32)
+
+
+def _with_every_segment(context: pl.DataFrame, plan: Plan, size: int) -> list[pl.Series]:
+    """Every bucket needs the same columns, and a segment that holds nobody makes none."""
+    names = [*map(trait_column, plan.reads.segments)]
+    nobody = pl.Series([None], dtype=pl.Boolean).extend_constant(None, max(size - 1, 0)).head(size)
+    own = [column for column in context if column.name not in names]
+    return own + [context.get_column(name, default=nobody.alias(name)) for name in names]
+
+
+class Deciding:
+    """One table, for the campaign as it is now."""
+
+    def __init__(self, spark: SparkSession, live: Live, table: Rows, send: str) -> None:
+        self.live, self.send, db = live, send, live.db
+        self.now, self.people = db.now(), Input(spark, table, PEOPLE)
+        self._most = max(1, MASK_CELLS // len(live.variants))
+        self._reads = reads = Catalogue(db).reads(rules_in(live.spec))
+        model = models.body(db, live.id, live.row.model) if live.row.model else None
+        listed = None if suppressions.is_empty(db) else ListCopy(db)
+        plan = Plan(
+            live.row, db.seed, live.spec.to_dict(), live.variants.roster, model, reads, listed
+        )
+        self._plan = spark.sparkContext.broadcast(plan)
+
+    def _task(self, content: bool = False) -> _Task:
+        return _Task(self._plan, self.people.read, self.send, self.now, content)
+
+    def predict(self) -> DataFrame:
+        task = self._task()
+        like = task.predict(self.people.nobody)
+        return tasks.each_slice(self.people.rows, task.predict, like, self._most)
+
+    def score(self) -> DataFrame:
+        self._require_what_the_lake_can_do()
+        task = self._task()
+        like = task.score(self.people.nobody)
+        return tasks.each_slice(self.people.rows, task.score, like, self._most)
+
+    def decide(self, lake: Log, output: Place | None, dry_run: bool) -> Written:
+        self._require_what_the_lake_can_do()
+        self._require_own_occasion()
+        if output:
+            output.require_free()
+        spark, runs = lake.spark, lake.runs()
+        parts = tasks.parts_for(self.people.rows.count(), self._most)
+        answers = self._answers(lake, runs, parts, content=output is not None)
+        with lake.draft() as draft:
+            with setting(spark, "spark.sql.maxConcurrentOutputFileWriters", "2"):  # saves a sort
+                answers.write.partitionBy("new").parquet(str(draft))
+            reader = spark.read.schema(answers.drop("new").schema)
+            new, others = draft / "new=true", draft / "new=false"
+            new.create()
+            others.create()
+            written, size = self._counted(reader.parquet(str(new)), reader.parquet(str(others)))
+            if size and not dry_run:
+                row, number = self.live.row, 1 + max((run.number for run in runs), default=0)
+                about = self.now, self.send, row.revision, row.model, size, parts
+                run = Run(number, *about, lake.database)
+                lake.add(run, new, after=runs)
+                new = lake.folder(run)
+            if output:
+                rows = reader.parquet(str(new)).union(reader.parquet(str(others)))
+                person = sql.coalesce("given", "person").alias("person")
+                recipients = rows.where(sql.col("left_out").isNull())
+                output.save(recipients.select(person, "variant", "content.*", "decision"))
+                written.files = [str(output)]
+        return written
+
+    def _answers(self, lake: Log, runs: Sequence[Run], parts: int, content: bool) -> DataFrame:
+        people, task = self.people, self._task(content)
+        sides = [people.rows.withColumn(tasks.BUCKET, tasks.bucket(people.people(), parts))]
+        since = self.now - self.live.policy.window
+        if standing := [r for r in runs if (r.send == self.send if self.send else r.at > since)]:
+            held = lake.decisions(standing).select(*_HELD)
+            sides.append(held.withColumn(tasks.BUCKET, tasks.bucket(sql.col("person"), parts)))
+        return tasks.each_bucket(sides, task.decide, task.decide(0, people.nobody))
+
+    def _counted(self, new: DataFrame, others: DataFrame) -> tuple[Written, int]:
+        """Also how many decisions are new."""
+        rows = new.withColumn("new", sql.lit(True)).union(others.withColumn("new", sql.lit(False)))
+        written, size = Written(), 0
+        counts = rows.groupBy("left_out", "new").count().collect()
+        for why, is_new, count in sorted(counts, key=lambda row: -row[2]):
+            written.rows += count
+            size += count * is_new
+            if why:
+                written.left_out[why] = written.left_out.get(why, 0) + count
+            else:
+                written.recipients += count
+                written.decided_earlier += count * (not is_new)
+        if "template_failed" in written.left_out:
+            failed = rows.where(sql.col("error").isNotNull()).limit(_FAILURES_SHOWN)
+            shown = failed.select(sql.coalesce("given", "person"), "error").collect()
+            written.failures = [f"{person}: {error}" for person, error in shown]
+        used = [feature.name for feature in self.live.policy.features.used]
+        named = map(
+            trait_column, [*self._reads.traits, *self._reads.segments, *self._reads.predicted]
+        )
+        if lacking := sorted(set(used) - {*self.people.places, *named}):
+            written.failures.append(f"The model reads {', '.join(lacking)}, which the table lacks.")
+        return written, size
+
+    def _require_what_the_lake_can_do(self) -> None:
+        live, reads = self.live, self._reads
+        if live.ration:
+            raise BefitError(
+                f"'{live.name}' has a budget or a limit, which tasks that run side by side cannot "
+                "keep to. Remove it and narrow the audience, or decide on one machine."
+            )
+        if live.assigner and (live.spec.offers.stratify or offers.has_enrolments(live.db, live.id)):
+            raise BefitError(
+                f"'{live.name}' has `stratify` or enrolled members, whose groups are kept in the "
+                "database. On Spark groups come from a hash, so use a campaign without either."
+            )
+        attributes = reads.attributes | ({live.control_column} if live.control_column else set())
+        self.people.require(attributes, bool(reads.traits or reads.predicted), live.name)
+
+    def _require_own_occasion(self) -> None:
+        """The lake does not see the database's decisions, so it could give somebody a second."""
+        live, since = self.live, self.now - self.live.policy.window
+        if self.send:
+            clash = self.send in decisions.sends(live.db, live.id)
+        else:
+            log.compact(live.db, live.row)
+            clash = any(chunk.last_at > since for chunk in log.chunks(live.db, live.id))
+        if clash:
+            what = f"the send '{self.send}'" if self.send else "this goal window"
+            raise BefitError(
+                f"The database holds decisions of '{live.name}' for {what}, which the lake cannot "
+                "see. Name a new send with --send."
+            )

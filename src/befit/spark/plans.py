@@ -1,0 +1,83 @@
+"""A campaign as plain data, which is broadcast and needs no database at the other end."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import polars as pl
+
+from befit.campaigns.facts import Segments
+from befit.campaigns.live import Live
+from befit.campaigns.plugins import Revision
+from befit.campaigns.suppressed import Suppressed
+from befit.learn.published import Published
+from befit.people.catalogue import Reads, flag
+from befit.people.suppression import Suppressions
+from befit.policy.choosing import Policy
+from befit.spark.inputs import TRAITS
+from befit.spec.campaign import CampaignSpec
+from befit.spec.content import Content
+from befit.spec.fields import parse
+from befit.spec.variants import Variants
+from befit.store import Database, people, suppressions
+from befit.store.specs import CampaignRow
+
+
+class ListCopy(Suppressions):
+    """The suppression list's keyed hashes, with those of every id that is linked to one."""
+
+    def __init__(self, db: Database) -> None:
+        super().__init__(db)
+        self.entries = suppressions.everything(db)
+        links = people.every_link(db).unique("device", keep="last", maintain_order=True)
+        if links.height:
+            reason = self._look_up(links["device"]).fill_null(self._look_up(links["person"]))
+            links = links.with_columns(reason=reason)
+            links = links.with_columns(pl.max("reason").over("person")).drop_nulls("reason")
+            ids = links.unpivot(["device", "person"], index="reason").rename({"value": "person"})
+            more = self._entries(ids).select(self.entries.columns)
+            self.entries = pl.concat([self.entries, more]).unique("digest")
+        del self.db
+
+    def _around(self, buckets: pl.Series) -> pl.DataFrame:
+        return self.entries
+
+
+@dataclass(frozen=True)
+class Plan:
+    row: CampaignRow
+    seed: int
+    spec: dict[str, Any]
+    roster: list[tuple[str, str]]
+    model: bytes | None
+    reads: Reads
+    suppressed: ListCopy | None = None
+
+    @cached_property
+    def live(self) -> Live:
+        """Made once in each worker process, since a broadcast's value is kept there."""
+        return _Detached(self)
+
+    def with_traits(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """In place of a list of traits, a column for each that the rules name."""
+        if TRAITS not in rows.columns or rows[TRAITS].dtype != pl.List:
+            return rows
+        if not (named := sorted(self.reads.traits | self.reads.predicted)):
+            return rows.drop(TRAITS)
+        held = rows[TRAITS].list.eval(pl.element().str.strip_chars().str.to_lowercase())
+        return rows.drop(TRAITS).hstack([flag(name, held.list.contains(name)) for name in named])
+
+
+class _Detached(Live):
+    def __init__(self, plan: Plan) -> None:
+        self.db = None  # type: ignore[assignment]
+        self.row, self.name, self.spec = plan.row, plan.row.name, parse(CampaignSpec, plan.spec)
+        self.variants = Variants(self.spec, plan.roster)
+        self.revision = Revision(plan.row.revision, self.spec, self.variants)
+        model = Published.from_bytes(plan.model) if plan.model else None
+        self.policy = Policy(self.name, self.spec, self.variants, model, plan.seed)
+        self.control_column = self.spec.control.column if self.spec.control else None
+        self.content = Content(self.variants)
+        self.sources = [Segments(plan.reads)] if plan.reads.segments else []
+        self.gates = [Suppressed(plan.suppressed, self.spec)] if plan.suppressed else []
+        self.ration = self.assigner = self.accountant = None

@@ -1,0 +1,60 @@
+"""Sums each run where it lies, and hands the sums to the database, where reports are made."""
+
+from functools import partial
+
+import polars as pl
+
+from befit.campaigns.ledger import digest, net
+from befit.campaigns.plugins import Revision
+from befit.measure.sums import TREATMENT, Sums
+from befit.policy.draws import keys_of
+from befit.reports.gathering import spreads_of, store_outside
+from befit.spark.ledger import LakeLedger
+from befit.spark.log import Log
+from befit.spec.campaign import CampaignSpec
+from befit.spec.goal import Goal
+from befit.spec.variants import Variants
+from befit.store.log import Chunk
+
+_SAMPLED_PEOPLE = 1_000
+
+
+def store_sums(log: Log) -> None:
+    live = log.live
+    for goal in (live.spec.goal, *live.spec.metrics.values()):
+        ledger = LakeLedger(log, goal)
+        for chunk in ledger.every:
+            store_outside(live, f"lake {chunk.id:08}", _cached(ledger, chunk), goal)
+
+
+def _cached(ledger: LakeLedger, chunk: Chunk) -> Sums:
+    folder = ledger.log.outcomes(ledger.goal) / f"_sums/{chunk.id}"
+    kept = folder / digest(ledger.key(chunk), ledger.is_closed(chunk))
+    if kept.exists():
+        return Sums.from_bytes(kept.read())
+    sums = _summed(ledger, chunk) if chunk.size else Sums()
+    folder.delete()
+    kept.write(sums.to_bytes())
+    return sums
+
+
+def _summed(ledger: LakeLedger, chunk: Chunk) -> Sums:
+    run = ledger.runs[chunk.id]
+    policy = ledger.live.loader.policy(run.revision, run.model)
+    work = partial(_sums_of, ledger.goal, policy.spec, policy.variants.roster)
+    sums = ledger.summed(chunk, work, Sums.merged, context=False)
+    rows, context = ledger.first(chunk, _SAMPLED_PEOPLE / run.size)
+    if (treated := rows.with_row_index("row").filter(group=TREATMENT)).height:
+        sums += spreads_of(policy, (run.day, run.revision, run.model or 0), treated, context)
+    return sums
+
+
+def _sums_of(
+    goal: Goal,
+    spec: CampaignSpec,
+    roster: list[tuple[str, str]],
+    rows: pl.DataFrame,
+    _: pl.DataFrame,
+) -> Sums:
+    outcome = net(rows, goal, lambda number: Revision(number, spec, Variants(spec, roster)))
+    return Sums.of_decisions(rows.with_columns(outcome=outcome), keys_of(rows["person"]))
