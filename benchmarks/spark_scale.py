@@ -1,6 +1,6 @@
 """How a nightly job on Spark grows with people, and scoring beside MABWiser in a pandas UDF.
 
-    python spark_scale.py [MILLIONS ...] [--cores 2] [--world segments]
+    python spark_scale.py [MILLIONS ...] [--cores 2] [--world segments] [--until decide]
 
 Executors are processes of their own, so the driver's memory is its own too. Both scorers read the
 same Parquet files and write each person's variant to Parquet.
@@ -14,6 +14,7 @@ import resource
 import shutil
 import sys
 import tempfile
+import warnings
 from collections.abc import Iterator
 from datetime import timedelta
 from functools import partial
@@ -106,8 +107,9 @@ def driver_memory(spark: SparkSession) -> str:
     return f"Python {python:.0f} MB, JVM {peak:.0f} MB (live heap {heap:.0f} MB)"
 
 
-def night(spark: SparkSession, world: World, n: int, with_peer: bool) -> dict[str, float]:
-    scratch, mab = taught(world)
+def night(spark: SparkSession, scratch: Scratch, n: int, steps: list[str], mab) -> dict[str, float]:
+    scratch.go_to(8)
+    scratch.engine.campaign("c").rollback(1)
     folder = Path(tempfile.mkdtemp())
     write_people(folder, n)
     campaign = befit.spark.open(scratch.engine, spark, folder / "lake").campaign("c")
@@ -116,13 +118,15 @@ def night(spark: SparkSession, world: World, n: int, with_peer: bool) -> dict[st
         scored = campaign.score(folder / "people", send="tonight").select("person", "variant")
         scored.write.parquet(str(folder / "ours"))
 
-    took = {"peer": seconds(partial(by_mabwiser, spark, mab, folder))} if with_peer else {}
-    took["score"] = seconds(score)
-    took["decide"] = seconds(lambda: campaign.decide(folder / "people", send="tonight"))
-    scratch.go_to(30)
-    took["credit"] = seconds(lambda: campaign.credit(folder / "events"))
-    took["train"] = seconds(campaign.train)
-    took["report"] = seconds(campaign.report)
+    took = {"peer": seconds(partial(by_mabwiser, spark, mab, folder))} if mab else {}
+    jobs = {
+        "score": score,
+        "decide": lambda: campaign.decide(folder / "people", send="tonight"),
+        "credit": lambda: (scratch.go_to(30), campaign.credit(folder / "events")),
+        "train": campaign.train,
+        "report": campaign.report,
+    }
+    took |= {step: seconds(jobs[step]) for step in steps}
     took["bytes"] = sum(f.stat().st_size for f in folder.glob("lake/decisions/**/*.parquet")) / n
     shutil.rmtree(folder)
     return took
@@ -133,15 +137,18 @@ def main() -> None:
     parser.add_argument("millions", nargs="*", type=float, default=[0.5, 2])
     parser.add_argument("--cores", type=int, default=2)
     parser.add_argument("--world", choices=WORLDS, default="segments")
+    parser.add_argument("--until", choices=STEPS[1:], default=STEPS[-1], help="the last step")
     options = parser.parse_args()
     sizes, cores = sorted(round(m * 1e6) for m in options.millions), options.cores
+    warnings.simplefilter("ignore", FutureWarning)
     spark, world = start(cores), WORLDS[options.world](np.random.default_rng(0))
     print(f"{len(world.variants)} variants, {crowd(1, 0).width - 1} attributes, {cores} cores")
-    night(spark, world, min(sizes[0], 2 * PIECE), with_peer=True)  # to warm up
+    steps, (scratch, mab) = list(STEPS[: STEPS.index(options.until) + 1]), taught(world)
+    night(spark, scratch, PIECE, steps, mab)  # to warm up
     times = []
     for n in sizes:
-        times.append(took := night(spark, world, n, with_peer=n == sizes[0]))
-        print(f"{n:,} people: " + ", ".join(f"{step} {took[step]:.1f} s" for step in STEPS))
+        times.append(took := night(spark, scratch, n, steps, mab if n == sizes[0] else None))
+        print(f"{n:,} people: " + ", ".join(f"{step} {took[step]:.1f} s" for step in steps))
         print(f"  driver: {driver_memory(spark)}; log: {took['bytes']:.0f} bytes a decision")
         if peer := took.get("peer"):
             print(
@@ -149,13 +156,14 @@ def main() -> None:
                 f"decides and logs {peer / took['decide']:.1f}x as fast",
                 flush=True,
             )
-    for step in STEPS if len(sizes) > 1 else ():
+    for step in steps if len(sizes) > 1 else ():
         each = cores * (times[-1][step] - times[0][step]) / (sizes[-1] - sizes[0])
         print(
             f"{step}: {times[-1][step] / times[0][step]:.1f}x the time for "
             f"{sizes[-1] / sizes[0]:.0f}x the people; {1 / each:,.0f} people a core-second; "
             f"extrapolated to 100 million, {each * 1e8 / 60:.0f} core-minutes"
         )
+    spark.stop()
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ and a hash of that day's events, and the other runs that compete for them.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
@@ -24,6 +24,7 @@ from befit.offers.life import Rules
 from befit.people import events
 from befit.people.suppression import reason_for
 from befit.policy.credit import credit
+from befit.policy.draws import decision_ids
 from befit.spark import tasks
 from befit.spark.folders import Place
 from befit.spark.inputs import Input, Reader, Rows
@@ -100,7 +101,12 @@ class _Events:
             found[day] = sum(count for _, count, _ in same), digest(same)
         return found
 
-    def on(self, names: set[str], days: Sequence[int], work: Any) -> DataFrame:
+    def on(
+        self,
+        names: set[str],
+        days: Sequence[int],
+        work: Callable[[Reader, pl.DataFrame], pl.DataFrame],
+    ) -> DataFrame:
         given, read = self.input, self.input.read
         rows = given.rows.where(self._name.isin(self._spelt(names)) & self._day.isin(list(days)))
         return tasks.each_slice(rows, lambda some: work(read, some), work(read, given.nobody))
@@ -184,14 +190,15 @@ class _Goal:
         rivals, span = self._rivals(runs, stale[0], stale[-1]), self._days(stale[0], stale[-1])
         days = {day: count for day, (count, _) in happened.days(self.names).items() if day in span}
         parts = tasks.parts_for((sum(run.size for run in rivals) + sum(days.values())) // 2)
-        held = self.log.decisions(rivals)
-        held = held.select("person", "at", "send", "variant", "decision", "part", "lot", "run")
+        held = self.log.decisions(rivals).select(
+            "person", "at", "send", "variant", "part", "lot", "run"
+        )
         sides = [
             side.withColumn(tasks.BUCKET, tasks.bucket(sql.col("person"), parts))
             for side in (held, happened.on(self.names, list(days), _happened))
         ]
         numbers = [run.number for run in stale]
-        task = _Task(self.log.live.name, self.goal, self._rules, numbers)
+        task = _Task(self.log.live.name, self.log.live.db.seed, self.goal, self._rules, numbers)
         with self.log.draft() as draft:
             tasks.each_bucket(sides, task, _EARNED).write.partitionBy("run").parquet(str(draft))
             for run in stale:
@@ -206,12 +213,16 @@ class _Goal:
 @dataclass(frozen=True)
 class _Task:
     campaign: str
+    seed: int
     goal: Goal
     offers: Rules | None
     stale: list[int]
 
     def __call__(self, _: int, held: pl.DataFrame, happened: pl.DataFrame) -> pl.DataFrame:
-        held = held.sort("at", "run").with_columns(owner="person", opens="at")
+        held = held.join(happened, on="person", how="semi").sort("at", "run")
+        held = held.with_columns(
+            decision_ids(self.seed, self.campaign, held), owner="person", opens="at"
+        )
         happened = happened.sort("at", "name", "properties").with_columns(owner="person")
         happened = happened.filter(pl.col("id").is_null() | pl.col("id").is_first_distinct())
         if self.offers:

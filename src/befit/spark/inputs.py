@@ -8,7 +8,6 @@ import polars as pl
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as sql
-from pyspark.sql.pandas.functions import arrow_udf  # type: ignore[attr-defined]
 from pyspark.sql.types import ArrayType, DataType, IntegralType, StringType
 
 from befit import tables
@@ -63,7 +62,7 @@ class Input:
             people = tables.read(pl.DataFrame({"person": ids}), Shape())["person"]
             return people.to_arrow().cast(pa.string())
 
-        return arrow_udf(spelt, "string")(self.column("person"))
+        return sql.arrow_udf(spelt, "string")(self.column("person"))  # type: ignore[attr-defined]
 
     @property
     def has_traits(self) -> bool:
