@@ -64,7 +64,7 @@ def test_a_worker_that_is_killed_changes_nothing(start, lite, clock, parquet, tm
     worker = spark_class, "org.apache.spark.deploy.worker.Worker", *here, "-c", 1, "-m", "1g"
     workers = [start(name, *worker, "-d", tmp_path / name, master) for name in ("one", "two")]
 
-    played, crowd = campaign(lite, holdout=0.1), people(600_000)
+    played, crowd = campaign(lite, holdout=0.1), people(400_000)
     play_day(lite, clock, played, people(2000, "earlier"))
     played.train()
     clock.advance(days=200)  # by now the floor is level, so the driver's own clock changes nothing
@@ -83,7 +83,7 @@ def test_a_worker_that_is_killed_changes_nothing(start, lite, clock, parquet, tm
         time.sleep(0.05)
     os.killpg(workers[0].pid, signal.SIGKILL)  # once the first of eight tasks has written its part
     assert driver.wait(300) == 0, log()
-    assert "Lost task" in log()
+    assert "Lost executor" in log()
 
     expected = played.decide_batch(crowd, send="w1", dry_run=True)
     columns = ["person", "variant", "probability"]

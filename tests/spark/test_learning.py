@@ -69,6 +69,8 @@ def test_it_credits_learns_and_reports_as_one_machine_does(lake, twin, clock, pa
     lake.engine.train()
     assert [model["version"] for model in stored.models()] == [1]
 
+    with pytest.raises(BefitError, match="adds up the 'amount'"):
+        there.credit(parquet(second.drop("amount")))
     with pytest.raises(BefitError, match="not only the new ones"):
         there.credit(parquet(second.with_columns(at=clock.now + timedelta(days=2))))
 

@@ -101,7 +101,7 @@ def decide_to_file(
 
         met = decide_table(loader, table, emit, send=send, dry_run=dry_run, wave=wave, content=True)
     written.rationed = met.rationed
-    written.warnings = _lacking(loader.current().spec, met.attributes) if written.rows else []
+    written.warnings = lacking(loader.current().spec, met.attributes) if written.rows else []
     written.left_out = dict(left_out.most_common())
     written.files = sorted(str(writer.path) for writer in writers.values() if writer.path)
     return written
@@ -116,7 +116,7 @@ def _refuse_to_replace(paths: list[Path]) -> None:
         )
 
 
-def _lacking(spec: CampaignSpec, known: set[str]) -> list[str]:
+def lacking(spec: CampaignSpec, known: set[str]) -> list[str]:
     """Attributes with a dot are befit's own, and absent until somebody has such a history."""
     alternatives = [one for own in spec.components.values() for one in own.values()]
     read = {name for one in alternatives for name in template(one.text or "").attributes}

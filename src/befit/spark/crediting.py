@@ -15,6 +15,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as sql
 from pyspark.sql.types import DateType, TimestampNTZType, TimestampType
 
+from befit.campaigns import event_tables
 from befit.campaigns.ledger import digest, is_notable
 from befit.campaigns.tracking import shape_of
 from befit.errors import BefitError, suggest
@@ -57,7 +58,7 @@ class Credited:
 
 
 def _prepared(read: Reader, rows: pl.DataFrame) -> pl.DataFrame:
-    return events.prepare(read(rows))
+    return events.prepare(event_tables.only_events(read(rows), None))
 
 
 def _happened(read: Reader, rows: pl.DataFrame) -> pl.DataFrame:
@@ -80,6 +81,9 @@ class _Events:
         if len(found) == _MAX_NAMES:
             raise BefitError(f"There are {_MAX_NAMES:,} event names. Is 'event' the right column?")
         self.names = {written: event_name(written) for (written,) in found}
+        kinds = pl.DataFrame({"event": list(self.names)}, {"event": pl.String})
+        headed = kinds.with_columns(pl.lit(None).alias(n) for n in given.places if n != "event")
+        event_tables.require_amounts(headed, [log.live.spec])
         rows = given.rows.where(self._name.isin(self._spelt(wanted)))
         cells = [name for name, kind in rows.dtypes if "map<" not in kind]
         daily = rows.groupBy(self._name, self._day).agg(
@@ -142,7 +146,7 @@ class _Goal:
         area = live.accountant.outcomes(goal) if live.accountant else None
         self.names, self._key = set((area or goal).events), area.key if area else ""
         self._rules = Book.of(live).rules if area else None
-        self._around = (area.reach // DAY + 1 if area else 0) + 1
+        self._around = ((area.reach + area.far) // DAY + 1 if area else 0) + 1
         self._reach = max(goal.horizon, self._rules.longest if self._rules else 0) // DAY + 1
         before = (self.folder / CREDITED).read_json()
         self._last: int = before.get("at", 0)

@@ -11,7 +11,7 @@ from pyspark.sql import functions as sql
 
 from befit.campaigns.decide_many import MASK_CELLS, PEOPLE, Batch, predicted
 from befit.campaigns.live import Live
-from befit.campaigns.sheets import Written, why_left_out
+from befit.campaigns.sheets import Written, lacking, why_left_out
 from befit.errors import BefitError
 from befit.people.catalogue import Catalogue
 from befit.policy import draws
@@ -23,7 +23,7 @@ from befit.spark.plans import ListCopy, Plan
 from befit.spark.session import setting
 from befit.spec.people import rules_in
 from befit.spec.values import trait_column
-from befit.store import decisions, log, models, offers, suppressions
+from befit.store import compaction, decisions, log, models, offers, suppressions
 
 _HELD = ("person", "at", "send", "variant", "group", "probability", "explore", "model")
 _NONE_HELD = pl.DataFrame(schema=log.DECISIONS).select(_HELD)
@@ -193,12 +193,15 @@ class Deciding:
             failed = rows.where(sql.col("error").isNotNull()).limit(_FAILURES_SHOWN)
             shown = failed.select(sql.coalesce("given", "person"), "error").collect()
             written.failures = [f"{person}: {error}" for person, error in shown]
+        written.warnings = lacking(self.live.spec, set(self.people.places))
         used = [feature.name for feature in self.live.policy.features.used]
         named = map(
             trait_column, [*self._reads.traits, *self._reads.segments, *self._reads.predicted]
         )
-        if lacking := sorted(set(used) - {*self.people.places, *named}):
-            written.failures.append(f"The model reads {', '.join(lacking)}, which the table lacks.")
+        if absent := sorted(set(used) - {*self.people.places, *named}):
+            written.warnings.append(
+                f"Warning: the model reads {', '.join(absent)}, which the table lacks."
+            )
         return written, size
 
     def _require_what_the_lake_can_do(self) -> None:
@@ -222,7 +225,7 @@ class Deciding:
         if self.send:
             clash = self.send in decisions.sends(live.db, live.id)
         else:
-            log.compact(live.db, live.row)
+            compaction.compact(live.db, live.row)
             clash = any(chunk.last_at > since for chunk in log.chunks(live.db, live.id))
         if clash:
             what = f"the send '{self.send}'" if self.send else "this goal window"
