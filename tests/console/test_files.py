@@ -45,6 +45,16 @@ def test_a_problem_names_the_users_file_and_the_forms_field(console):
     assert "1 new" in upload(console, "events", text, {"timezone": "Europe/Berlin"})[0]["html"]
 
 
+def test_a_list_of_all_recipients_counts_those_who_clicked(console):
+    text = (
+        "Email,Time,Clicks\na@example.com,2026-01-05 10:00Z,2\nb@example.com,2026-01-05 10:00Z,0\n"
+    )
+    refused = upload(console, "events", text, {"event": "click"})[0]["html"]
+    assert "out with the choice of columns, or" in refused
+    chosen = {"event": "click", "column.happened": "Clicks"}
+    assert "1 new" in upload(console, "events", text, chosen)[0]["html"]
+
+
 def test_the_other_kinds_of_file_are_stored(console):
     engine, zone = console.engine, {"campaign": "c", "timezone": "UTC"}
     chosen = campaign(engine)

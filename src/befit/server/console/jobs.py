@@ -31,7 +31,7 @@ _OPTIONS = {
     r"--decimal\b": "“Decimal mark” set to",
     r"--sheet\b": "“Sheet” set to",
     r"--(send|event)\b": r"the \1 field",
-    r"--(at|person|column)\b( \"[^\"]*\")?": "the choice of columns",
+    r"--(at|person|column)\b( \"[^\"]*\"| \w+=\w+)?": "the choice of columns",
 }
 
 _log = logging.getLogger("befit.server")

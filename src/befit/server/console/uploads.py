@@ -126,6 +126,10 @@ UPLOADS = {
                 "event", "What they did", r"(event_)?(name|type)|action", "The same in all rows"
             ),
             Column("at", "When", _TIMES, "The file has no times"),
+            Column("amount", "How much they spent", "amount", "Nothing"),
+            Column(
+                "happened", "Only rows with a count or a yes in", "happened", "Every row counts"
+            ),
         ],
         _events,
     ),
