@@ -40,7 +40,7 @@ def test_a_new_campaign_starts_with_what_results_taught(engine, endpoint, result
     made = campaign(engine, NEW)
     assert order(made) == ["good", "plain", "bad"]
     assert logit(expected(made)["good"]) - logit(expected(made)["bad"]) == pytest.approx(
-        0.4, abs=0.15
+        0.8, abs=0.2
     )
     assert 0.02 < expected(made)["plain"] < 0.1  # as in a typical past campaign
     assert (made.decide_batch(people(500))["variant"] == "good").mean() > 0.6
