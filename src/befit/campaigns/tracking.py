@@ -61,7 +61,8 @@ def track_table(
     parts = []
     for read in tables.read_slices(table, shape):
         rows = _completed(db, event_tables.only_events(read, event), event, send)
-        event_tables.require_amounts(rows, applied)
+        if tables.is_file(table):  # a program that leaves the amount out means to, as in `track`
+            event_tables.require_amounts(rows, applied)
         parts.append(events.prepare(rows))
     prepared = pl.concat(parts)
     timed = prepared["at"].is_not_null()

@@ -40,7 +40,7 @@ class Sqlite(Database):
 
     def _connect(self) -> sqlite3.Connection:
         connection = sqlite3.connect(
-            self.path, self.patience, isolation_level=None, check_same_thread=False
+            self.path, timeout=self.patience, isolation_level=None, check_same_thread=False
         )
         try:
             connection.executescript(

@@ -44,6 +44,10 @@ class Table:
 TableLike = Table | pl.DataFrame | str | PathLike[str] | Any  # Any: a pandas frame
 
 
+def is_file(table: TableLike) -> bool:
+    return isinstance(table.source if isinstance(table, Table) else table, str | PathLike)
+
+
 @dataclass(frozen=True)
 class Shape:
     """The columns that a caller gives a meaning to. The others are attributes."""
