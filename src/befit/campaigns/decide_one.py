@@ -103,7 +103,7 @@ def _decide(
             "model": live.row.model,
             "revision": live.row.revision,
             "floor": policy.floor.share(now),
-            "eligible": None if eligible.all() else np.packbits(eligible).tobytes().hex(),
+            "eligible": np.packbits(eligible).tobytes().hex() if 0 in eligible.tobytes() else None,
         }
         log.append_one(db, live.id, entry, context)
     return made

@@ -51,7 +51,7 @@ class Database(ABC):
     writers = 1  # how many transactions can usefully write at once
     _outages: tuple[type[Exception], ...]
     _begin_snapshot = "BEGIN"
-    _one_writer: Any = nullcontext
+    _one_writer: Any = nullcontext()
 
     def __init__(self, clock: Callable[[], datetime] | None) -> None:
         self._clock = clock
@@ -150,10 +150,14 @@ class Database(ABC):
         try:
             return session.connection.execute(self._dialect(sql), parameters)
         except Exception as error:
-            session.spoilt = True
-            if isinstance(error, self._outages):
-                raise self._outage(error) from error
-            raise
+            return self._after(error, self._dialect(sql), parameters)
+
+    def _after(self, error: Exception, sql: str, parameters: Sequence[Any]) -> Any:
+        """What follows a statement that failed. A database may know a way to try it again."""
+        self._session().spoilt = True
+        if isinstance(error, self._outages):
+            raise self._outage(error) from error
+        raise error
 
     def rows(self, sql: str, *parameters: Any) -> list[Row]:
         rows: list[Row] = self.run(sql, *parameters).fetchall()
@@ -199,7 +203,7 @@ class Database(ABC):
                 session.spoilt |= session.changes != before
                 raise
             return
-        with nullcontext() if inner else self._one_writer():
+        with nullcontext() if inner else self._one_writer:
             session.depth += 1
             try:
                 if inner:

@@ -4,7 +4,6 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from datetime import datetime
 from functools import lru_cache
 from pathlib import Path
@@ -24,6 +23,34 @@ _LONG_WRITE = 0.01
 _LONGEST_REST = 0.25
 
 
+class _Turn:
+    """A thread's turn to write. Threads queue here, as SQLite's own wait is a sleep that grows."""
+
+    def __init__(self, db: Database) -> None:
+        self._db, self._lock = db, threading.Lock()
+        self.began = self._rest_until = 0.0
+        self.had_to_wait = False
+
+    def __enter__(self) -> None:
+        if not self._lock.acquire(timeout=self._db.patience):
+            raise UnavailableError("The database is busy with another write.")
+        self.began = time.monotonic()
+        if self.began < self._rest_until:
+            try:
+                time.sleep(self._rest_until - self.began)
+            except BaseException:
+                self._lock.release()
+                raise
+            self.began = time.monotonic()
+
+    def __exit__(self, *_: object) -> None:
+        # After a long write, leave a gap for other processes; one as long, if there are any.
+        now = time.monotonic()
+        if (took := now - self.began) > _LONG_WRITE:
+            self._rest_until = now + (min(took, _LONGEST_REST) if self.had_to_wait else 3 * _POLL)
+        self._lock.release()
+
+
 class Sqlite(Database):
     _outages = (sqlite3.OperationalError,)
 
@@ -34,9 +61,7 @@ class Sqlite(Database):
             raise BefitError(f"'{path}' must name a database file in a folder that exists.")
         self.where = str(self.path)
         self.url = "sqlite://"
-        self._writer = threading.Lock()
-        self._began = self._rest_until = 0.0
-        self._had_to_wait = False
+        self._one_writer = _Turn(self)
 
     def _connect(self) -> sqlite3.Connection:
         connection = sqlite3.connect(
@@ -45,7 +70,8 @@ class Sqlite(Database):
         try:
             connection.executescript(
                 "PRAGMA synchronous = FULL; PRAGMA cache_size = -65536;"
-                "PRAGMA journal_size_limit = 67108864; PRAGMA wal_autocheckpoint = 10000"
+                "PRAGMA journal_size_limit = 67108864; PRAGMA wal_autocheckpoint = 10000;"
+                "PRAGMA busy_timeout = 0"  # see `_begin` and `_patiently`
             )
         except sqlite3.DatabaseError as error:
             connection.close()
@@ -59,40 +85,36 @@ class Sqlite(Database):
     def _dialect(sql: str) -> str:
         return sql.replace("IN ??", "IN (SELECT value FROM json_each(?))")
 
-    @contextmanager
-    def _one_writer(self) -> Iterator[None]:
-        # Threads queue here, because SQLite's own wait is a sleep that grows.
-        if not self._writer.acquire(timeout=self.patience):
-            raise UnavailableError("The database is busy with another write.")
-        try:
-            if (rest := self._rest_until - time.monotonic()) > 0:
-                time.sleep(rest)
-            self._began = time.monotonic()
-            yield
-        finally:
-            # After a long write, leave a gap for other processes; one as long, if there are any.
-            now = time.monotonic()
-            if (took := now - self._began) > _LONG_WRITE:
-                self._rest_until = now + (
-                    min(took, _LONGEST_REST) if self._had_to_wait else 3 * _POLL
-                )
-            self._writer.release()
-
     def _begin(self) -> None:
         """Asks far more often than SQLite would, so that it finds the gaps."""
-        connection, asked = self.connection(), time.monotonic()
-        self._had_to_wait = False
-        with self._reporting_outages():
+        connection, turn = self.connection(), self._one_writer
+        asked, turn.had_to_wait = turn.began, False
+        try:
+            while not _try_to_begin(connection):
+                if (waited := time.monotonic() - asked) > self.patience:
+                    raise UnavailableError("The database is busy with another write.")
+                turn.had_to_wait = True
+                time.sleep(_POLL if waited < 1 else 2 * _POLL)
+                turn.began = time.monotonic()
+        except self._outages as error:
+            raise self._outage(error) from error
+
+    def _patiently(self, sql: str, parameters: Sequence[Any] = ()) -> Any:
+        """With SQLite's own wait, for the rare statement other than BEGIN that meets a lock."""
+        connection = self.connection()
+        connection.execute(f"PRAGMA busy_timeout = {int(self.patience * 1000)}")
+        try:
+            return connection.execute(sql, parameters)
+        finally:
             connection.execute("PRAGMA busy_timeout = 0")
-            try:
-                while not _try_to_begin(connection):
-                    if (waited := time.monotonic() - asked) > self.patience:
-                        raise UnavailableError("The database is busy with another write.")
-                    self._had_to_wait = True
-                    time.sleep(_POLL if waited < 1 else 2 * _POLL)
-            finally:
-                connection.execute(f"PRAGMA busy_timeout = {int(self.patience * 1000)}")
-        self._began = time.monotonic()
+
+    def _after(self, error: Exception, sql: str, parameters: Sequence[Any]) -> Any:
+        if not _is_busy(error):
+            return super()._after(error, sql, parameters)
+        try:
+            return self._patiently(sql, parameters)
+        except Exception as again:
+            return super()._after(again, sql, parameters)
 
     def lock(self, name: str | None) -> None:
         """SQLite has one writer anyway."""
@@ -137,22 +159,29 @@ class Sqlite(Database):
 
     def scrub(self) -> None:
         # secure_delete is not enough: pages keep stale copies of the rows that were moved off them.
-        with self._one_writer():
+        with self._one_writer:
             self.run("VACUUM")
-            if self.value("PRAGMA wal_checkpoint(TRUNCATE)"):
+            with self._reporting_outages():
+                [(busy, *_)] = self._patiently("PRAGMA wal_checkpoint(TRUNCATE)")
+            if busy:
                 raise UnavailableError(
                     "The rows are deleted, but a long read in another process keeps a copy in the "
                     "write-ahead log. Do this again when that has finished."
                 )
 
 
+def _is_busy(error: Exception) -> bool:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
+
+
 def _try_to_begin(connection: sqlite3.Connection) -> bool:
     try:
         connection.execute("BEGIN IMMEDIATE")
     except sqlite3.OperationalError as error:
-        if not error.sqlite_errorname.startswith("SQLITE_BUSY"):
-            raise
-    return connection.in_transaction
+        if _is_busy(error):
+            return False
+        raise
+    return True
 
 
 @lru_cache(maxsize=256)

@@ -15,6 +15,7 @@ from befit.tables.source import ROW, SLICE_ROWS, Source, is_blank
 from befit.tables.table import AS_GIVEN as AS_GIVEN
 from befit.tables.table import Shape, Table, TableLike
 
+FRAME_ROWS = 1_000_000  # a frame is in memory anyway, and fewer slices mean fewer look-ups
 KEPT_BYTES = 1 << 27  # a larger file is read twice: once for its types, once for its values
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?|summe:?|gesamt:?", re.IGNORECASE)
 
@@ -70,7 +71,7 @@ def _slices(source: Source) -> Iterator[pl.DataFrame]:
     for rows in source.slices():
         if source.is_file and (blank := is_blank(rows)).any():
             rows = rows.filter(~blank)
-        for some in rows.iter_slices(SLICE_ROWS):
+        for some in rows.iter_slices(SLICE_ROWS if source.is_file else FRAME_ROWS):
             none = False
             yield some
     if none:

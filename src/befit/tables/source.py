@@ -60,7 +60,7 @@ def numbered(frame: pl.DataFrame, first: int) -> pl.DataFrame:
 
 
 def whole(frame: pl.DataFrame) -> Callable[[], Iterable[pl.DataFrame]]:
-    return lambda: frame.iter_slices(SLICE_ROWS) if frame.height else [frame]
+    return lambda: [frame]
 
 
 def is_blank(rows: pl.DataFrame) -> pl.Series:
