@@ -139,6 +139,8 @@ def _main() -> None:
     logs.to_standard_error()
     orders, orphaned = json.loads(sys.stdin.readline()), threading.Event()
     grace = GRACE if orders["task"] == "schedule" else 0
+    if orders["task"] != "schedule" and hasattr(os, "nice"):
+        os.nice(5)  # requests come first
     threading.Thread(target=_end_with_parent, args=(orphaned, grace), daemon=True).start()
     replies = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # whatever a library prints is no part of the reply

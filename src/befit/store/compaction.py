@@ -1,5 +1,6 @@
 """Moves single decisions, which wait inline, into the log's chunks."""
 
+import time
 from typing import Any
 
 import orjson
@@ -12,17 +13,20 @@ from befit.store.database import Database, Row
 from befit.store.specs import CampaignRow
 
 _MOVED_AT_ONCE = 1_000
+_YIELD = 5
 
 
 def compact(db: Database, campaign: CampaignRow) -> None:
     """Deciding waits for the lock, so a few are moved at a time, packed before it is taken."""
     last = db.value("SELECT max(id) FROM inline_decisions WHERE campaign = ?", campaign.id)
+    newer = "SELECT 1 FROM inline_decisions WHERE id > ? LIMIT 1"
     waiting = "FROM inline_decisions WHERE campaign = ? AND id <= ?"
     oldest = f"SELECT id, decision, context {waiting} ORDER BY id LIMIT {_MOVED_AT_ONCE}"
     while last is not None:
         seen = db.rows(oldest, campaign.id, last)
         packed = _pack(db, campaign.id, seen)
         with db.write(campaign.lock):
+            began = time.monotonic()
             rows = db.rows(oldest, campaign.id, last)
             if rows != seen or any(p.onto != _open_chunk(db, campaign.id, p.new) for p in packed):
                 packed = _pack(db, campaign.id, rows)
@@ -32,6 +36,8 @@ def compact(db: Database, campaign: CampaignRow) -> None:
                 db.run(f"DELETE {waiting}", campaign.id, rows[-1][0])
         if not rows or rows[-1][0] == last:
             return
+        if db.row(newer, last):  # somebody is deciding, and gets the lock for most of the time
+            time.sleep(_YIELD * (time.monotonic() - began))
 
 
 def _open_chunk(db: Database, campaign: int, new: pl.DataFrame) -> Row | None:
