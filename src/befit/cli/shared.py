@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from befit.errors import BefitError
 
@@ -17,11 +18,26 @@ if TYPE_CHECKING:
     from befit.spark.lake import Lake
     from befit.tables import Table
 
+
+class _Grouped(TyperGroup):
+    """Plain help under headings. Rich's panels would double the time that --help takes."""
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        headings: dict[str, list[tuple[str, str]]] = {}
+        for name, command in self.commands.items():
+            row = f"{name:<16}", command.get_short_help_str(200)
+            headings.setdefault(getattr(command, "rich_help_panel", ""), []).append(row)
+        for heading, rows in headings.items():
+            with formatter.section(heading):
+                formatter.write_dl(rows)
+
+
 app = typer.Typer(
+    cls=_Grouped,
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
-    rich_markup_mode="rich",
+    rich_markup_mode=None,
 )
 
 CampaignName = Annotated[str, typer.Argument(metavar="CAMPAIGN")]
