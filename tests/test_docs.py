@@ -1,0 +1,111 @@
+"""The manual's examples run, its links lead somewhere, and it leaves nothing out."""
+
+import os
+import re
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+from typing import get_args
+
+import numpy as np
+import pytest
+import typer
+
+import befit
+from befit.cli import app
+from befit.learn.features import Features
+from befit.learn.history import Examples, Lesson
+from befit.learn.model import Task
+from befit.spec.campaign import CampaignSpec
+from befit.spec.document import Spec
+from befit.spec.fields import Section, parse
+from befit.spec.variants import Variants
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+MANUAL = "\n".join(page.read_text() for page in PAGES)
+CODE = " ".join(re.findall(r"```.*?```|`[^`]+`", MANUAL, re.S))
+
+
+def blocks(page):
+    return re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(), re.S | re.M)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["email", "python", "people", "personas", "offers", "content"])
+def test_a_tutorial_runs_as_written(name, tmp_path):
+    """A page's first spec is saved under the name that it is given. Later ones are applied."""
+    page = ROOT / "docs" / f"{name}.md"
+    named = iter(re.findall(r"\w+\.toml", page.read_text())[:1])
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    environment.pop("BEFIT_DB", None)
+    for language, code in blocks(page):
+        if language == "toml" and (file := next(named, None)):
+            (tmp_path / file).write_text(code)
+        elif language == "toml":
+            with befit.open(tmp_path / "befit.db") as engine:
+                engine.apply(tomllib.loads(code))
+        else:
+            command = {"sh": ["bash", "-ec"], "python": [sys.executable, "-c"]}[language]
+            subprocess.run([*command, code], cwd=tmp_path, env=environment, check=True)
+
+
+def test_the_example_model_learns():
+    model = {}
+    exec(dict(blocks(ROOT / "docs" / "architecture.md"))["python"], model)
+    spec = parse(CampaignSpec, {"goal": {"event": "e"}, "components": {"s": {"a": "", "b": ""}}})
+    task = Task(Features(), Variants(spec, [("s", "a"), ("s", "b")]), spec.policy, False, 0)
+    sent, ones = np.arange(100) % 2, np.ones(100)
+    examples = Examples(np.empty((100, 0)), sent[:, None], ones, ones, sent == 1, sent, ones)
+    fit = model["fit"](task, [Lesson("", 0, 100, True, lambda: examples)], {})
+    wins = model["scorer"](task, fit.weights).wins(np.empty((1, 0)), np.ones((1, 2), bool))
+    assert wins[0] == pytest.approx([0, 1])
+
+
+def test_the_reference_spec_applies(lite):
+    language, code = blocks(ROOT / "docs" / "spec.md")[0]
+    assert language == "toml"
+    assert lite.apply(tomllib.loads(code)).changes == {"campaigns.welcome": ["created"]}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        file = page.parent / target if target else page
+        assert file.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", file.read_text().lower(), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
+
+
+def test_the_readme_lists_every_page():
+    readme = PAGES[0].read_text()
+    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
+
+
+def test_every_command_is_listed():
+    page = (ROOT / "docs" / "cli.md").read_text()
+    commands = typer.main.get_command(app).commands
+    assert [name for name in commands if not re.search(f"`{name}[ `]", page)] == []
+
+
+def test_every_public_call_is_described():
+    calls = {name for kind in (befit.Engine, befit.Campaign) for name in dir(kind)}
+    for_other_layers = {"live", "loader", "loaders", "train_campaign", "train_personas"}
+    for_other_layers |= {"follow_link", "preview_draft", "settle"}
+    public = sorted(name for name in calls - for_other_layers if not name.startswith("_"))
+    assert [name for name in public if not re.search(rf"\b{name}\b", CODE)] == []
+
+
+def keys_of(kind):
+    if isinstance(kind, type) and issubclass(kind, Section):
+        for name, field in kind.model_fields.items():
+            yield field.alias or name
+            yield from keys_of(field.annotation)
+    for inner in get_args(kind):
+        yield from keys_of(inner)
+
+
+def test_every_spec_key_is_described():
+    assert sorted({key for key in keys_of(Spec) if not re.search(rf"\b{key}\b", CODE)}) == []
