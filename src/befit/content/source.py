@@ -8,8 +8,10 @@ import orjson
 import polars as pl
 
 from befit.campaigns.plugins import Revision, Source
+from befit.people.catalogue import Catalogue
+from befit.people.controls import Controls
 from befit.people.identity import Identities, Identity
-from befit.store import Database, histories, people
+from befit.store import Database, histories, people, specs
 from befit.store.specs import CampaignRow
 
 
@@ -46,5 +48,10 @@ class Histories(Source):
 
 
 def plugin(db: Database, campaign: CampaignRow, revision: Revision) -> Iterator[Source]:
-    if people.any_in(db, histories.TABLE):
+    if not people.any_in(db, histories.TABLE):
+        return
+    controls = Controls(Catalogue(db))
+    uses = controls.uses_of(campaign.name, revision.spec)
+    learnt = (taste.get("event", "click") for taste in specs.definitions(db, "tastes").values())
+    if all(uses.isdisjoint(controls.of_event(event)) for event in {"open", "click", *learnt}):
         yield Histories(db)
