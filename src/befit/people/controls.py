@@ -91,6 +91,11 @@ class Controls:
         listing = [d.uses for d in self.spec.destinations.values() if name in d.campaigns]
         return uses.union(*listing)
 
+    def allow_events(self, name: str, campaign: CampaignSpec, events: Iterable[str]) -> bool:
+        """Whether the campaign of this name may use what is worked out from these events."""
+        uses = self.uses_of(name, campaign)
+        return all(uses.isdisjoint(self.of_event(event)) for event in events)
+
     def require(self, reads: Reads, uses: Collection[Use], refusal: str) -> None:
         reasons = [why for use, why in self.of_reads(reads).items() if use in uses]
         if reasons:
