@@ -10,6 +10,8 @@ from serving import serving
 from befit import BefitError
 from befit.delivery import channels
 
+from helpers import outcomes
+
 
 @pytest.fixture
 def hook(lite):
@@ -73,6 +75,32 @@ def test_some_answers_end_the_tries(lite, clock, hook, status, state):
     assert (len(hook.got), sms.messages()[0]["state"]) == (1, state)
     assert "secret" not in lite.set_channel("mail", hook.settings)
     assert lite.deliver().sent == (status == 410)
+
+
+def test_a_message_of_unknown_fate_goes_again_when_somebody_says_so(lite, clock, hook):
+    sms, hook.replies = text_message(lite), [(None, {})]
+    assert lite.deliver().unknown == 1
+    [send] = [one["send"] for one in sms.outbox()["sends"]]
+    clock.advance(hours=1)
+    assert (sms.resend(send), sms.resend(send), lite.deliver().sent) == (1, 0, 1)
+    first, again = hook.got
+    assert (first[0], first[1]["data"]) == (again[0], again[1]["data"])
+    assert (sms.resend(send), sms.outbox()["problems"]) == (0, [])
+    clock.advance(days=2)
+    assert outcomes(sms)["counted"].to_list() == [True]
+
+
+def test_sending_again_outlasts_expiry_but_not_unsubscribing_or_cancelling(lite, clock, hook):
+    sms, hook.replies = mailed(lite, sender=None, body=None), [(None, {})] * 2
+    sms.launch(readers(2), send="one")
+    lite.deliver()
+    lite.track("u0", "unsubscribe")
+    clock.advance(days=3)
+    assert sms.resend("one") == 2
+    assert (lite.deliver().sent, sms.outbox()["reasons"]) == (1, {"suppressed": 1})
+    sms.cancel("one")
+    with pytest.raises(BefitError, match="cancelled"):
+        sms.resend("one")
 
 
 def test_a_redirect_is_not_followed(lite, hook):

@@ -104,6 +104,19 @@ def test_an_event_triggers_one_message_with_its_properties(engine, clock, folder
     assert [send["send"] for send in welcome.outbox()["sends"]] == ["signup 2026-01-05"]
 
 
+@pytest.mark.parametrize("first", ["phone", "u0"])
+def test_somebody_is_not_triggered_again_under_a_linked_id(engine, clock, folder, first):
+    engine.import_profiles(readers(1))
+    engine.link("phone", "u0")
+    mailed(engine, schedule={"event": "cart", "again": "3d"})
+    sent = []
+    for id in first, "phone", "phone", "phone", "u0":
+        engine.track(id, "cart")
+        sent.append(engine.deliver().sent)
+        clock.advance(days=1)
+    assert sent == [1, 0, 0, 1, 0]
+
+
 def test_an_event_cannot_have_a_profile_mailed_elsewhere(lite, lite_folder):
     lite.import_profiles(readers(1))
     lite.set_profile("u1", {"first_name": "Bob"})

@@ -21,7 +21,7 @@ from befit.store import outbox, sends, suppressions
 from befit.store.outbox import FAILED, SENDING, SENT, SKIPPED, UNKNOWN, WAITING, Message
 from befit.store.sends import Send
 
-CAPPED, RETIRED, RETRYING, TEMPLATE_FAILED = "capped", "retired", "retrying", "template_failed"
+CAPPED, RETIRED, TEMPLATE_FAILED = "capped", "retired", "template_failed"
 
 _FIRST_RETRY, _LONGEST_RETRY = 60 * SECOND, 4 * HOUR
 _ENDS = {
@@ -115,7 +115,7 @@ def _failed(live: Live, send: Send, message: Message, error: BefitError, now: in
     elif error.fate in _ENDS:
         state, reason = _ENDS[error.fate]
     else:
-        state, reason, due_at = WAITING, RETRYING, _retry_at(message, error, now)
+        state, reason, due_at = WAITING, fates.RETRYING, _retry_at(message, error, now)
     detail = "".join(filter(str.isprintable, str(error)[:300]))
     changes = {"state": state, "reason": reason, "detail": detail, "due_at": due_at}
     changes["attempts"] = message.attempts + 1

@@ -9,6 +9,7 @@ from typing import Any
 
 import orjson
 import polars as pl
+from polars.selectors import ends_with
 
 from befit.campaigns.live import Live
 from befit.delivery import reaching, times
@@ -20,7 +21,7 @@ from befit.people.identity import Identities
 from befit.spec import frames
 from befit.spec.templates import template
 from befit.spec.time import duration
-from befit.spec.values import as_text
+from befit.spec.values import AS_WRITTEN, as_text
 from befit.store import outbox, profiles, sends
 from befit.store.outbox import FAILED, PLANNED, SKIPPED, WAITING
 from befit.store.sends import Send
@@ -60,7 +61,8 @@ def _in_halves(live: Live, send: Send, planned: pl.DataFrame) -> Counter[str]:
 
 def _decide(live: Live, send: Send, planned: pl.DataFrame) -> Counter[str]:
     db, now, own = live.db, live.db.now(), _own_attributes(live, planned)
-    given = pl.DataFrame([*frames.from_rows(own).drop("person", strict=False), planned["person"]])
+    attributes = frames.from_rows(own).drop("person", ends_with(AS_WRITTEN), strict=False)
+    given = pl.DataFrame([*attributes, planned["person"]])
     found, context = reaching.reachable(live, given, now)
     rows = _with_times(live, planned.hstack(found), context, now)
     taken = outbox.addresses_among(db, send.id, rows["address"].drop_nulls())
@@ -94,11 +96,14 @@ def _own_attributes(live: Live, planned: pl.DataFrame) -> list[Attributes]:
 
 def _values_for_templates(live: Live, context: pl.DataFrame, own: list[Attributes]) -> pl.Series:
     """As JSON. The outbox keeps no more of a person than their message needs."""
-    read = {name for text in sources(live.spec) for name in template(text).attributes}
+    read = {name for text in sources(live.spec) for name in template(text).columns}
     names = [name for name in context.columns if name in read or name == times.TIMEZONE]
-    rows = context.select(names).to_dicts() if names else [{}] * len(own)
-    for row, given in zip(rows, own, strict=True):  # a frame holds a list of products as text
-        row.update({k: v for k, v in given.items() if k in row and isinstance(v, list | dict)})
+    rows = context.select(names).to_dicts() if names else [{} for _ in own]
+    for row, given in zip(rows, own, strict=True):
+        for name in read.intersection(given):
+            # The context has a list of products as text, and "10%" only as a number.
+            if isinstance(given[name], list | dict) or name.endswith(AS_WRITTEN):
+                row[name] = given[name]
     return pl.Series("attributes", [orjson.dumps(row, as_text).decode() for row in rows])
 
 

@@ -1,6 +1,6 @@
 """Records what became of messages, in the outbox and as the events that crediting reads.
 
-All but `tidy` and `cancel` run inside a write that holds `outbox.LOCK`.
+All but `tidy`, `resend` and `cancel` run inside a write that holds `outbox.LOCK`.
 """
 
 from collections.abc import Sequence
@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from befit.campaigns.live import Live
+from befit.errors import BefitError
 from befit.people import events
 from befit.spec.goal import DELIVERED_LATE, UNDELIVERED
 from befit.spec.time import SECOND
@@ -18,7 +19,7 @@ from befit.store.outbox import SENDING, SENT, SKIPPED, UNKNOWN, WAITING, Message
 from befit.store.sends import Send
 
 DELIVERED = "delivered"
-CANCELLED, DELAYED, INTERRUPTED = "cancelled", "delayed", "interrupted"
+CANCELLED, DELAYED, INTERRUPTED, RETRYING = "cancelled", "delayed", "interrupted", "retrying"
 
 ABANDONED_AFTER = 15 * 60 * SECOND  # longer than a live worker waits for a mail server
 _DELAYED_AFTER = 60 * SECOND
@@ -78,6 +79,14 @@ def tidy(db: Database) -> None:
     for send in sends.having(db, (WAITING,), now - _DELAYED_AFTER):
         with db.write(outbox.LOCK):
             excuse_waiting(db, send, now - _DELAYED_AFTER)
+
+
+def resend(db: Database, send: Send) -> int:
+    """Queues the messages of unknown fate again, and returns how many."""
+    if send.state == sends.CANCELLED:
+        raise BefitError(f"The send '{send.name}' was cancelled, so no more of it goes out.")
+    with db.write(outbox.LOCK):
+        return outbox.requeue(db, send.id, RETRYING)
 
 
 def cancel(db: Database, send: Send) -> int:

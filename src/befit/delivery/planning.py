@@ -9,6 +9,7 @@ import polars as pl
 
 from befit import tables
 from befit.campaigns.audience import Audience
+from befit.campaigns.decide_many import PEOPLE
 from befit.campaigns.decision import send_name
 from befit.campaigns.live import Live
 from befit.delivery import channels, times
@@ -94,8 +95,7 @@ def _follow_events(live: Live, schedule: Schedule, progress: Progress) -> None:
     for day in sorted(int(d) for d, edition in editions.items() if progress.seen.get(d) != edition):
         happened = sends.unanswered(db, live.id, event, day, since, again)
         happened = goal_events(happened, Goal(event=event, where=schedule.where))
-        happened = Identities(db, happened["person"]).with_owner(happened).sort("at")
-        for rows in happened.unique("owner", keep="first").iter_slices(_AT_ONCE):
+        for rows in _triggers(live, happened, since, again).iter_slices(_AT_ONCE):
             with db.write(live.lock):
                 if specs.generation(db) != live.generation:  # somebody may have been erased
                     return
@@ -115,6 +115,18 @@ def _follow_events(live: Live, schedule: Schedule, progress: Progress) -> None:
             _advance(live, progress, replace(progress, seen=editions))
 
 
+def _triggers(live: Live, happened: pl.DataFrame, since: int, again: int) -> pl.DataFrame:
+    """Each person's first event that has no message within `again`, under any of their ids."""
+    who = Identities(live.db, happened["person"])
+    happened = who.with_owner(happened).sort("at")
+    if who.links.height:  # `sends.unanswered` has looked only under the event's own id
+        called = who.with_owner(outbox.called_for(live.db, live.id, who.ids, since - again))
+        pairs = happened.join(called.select("owner", called="at"), on="owner")
+        answered = pairs.filter((pl.col("at") - pl.col("called")).abs() < again)
+        happened = happened.join(answered, on=["owner", "at"], how="anti", maintain_order="left")
+    return happened.unique("owner", keep="first")
+
+
 def _marked(properties: str) -> str:
     return orjson.dumps(orjson.loads(properties) | {FROM_EVENT: True}).decode()
 
@@ -129,8 +141,8 @@ def audience(live: Live) -> Iterator[pl.DataFrame]:
 
 
 def listed(table: tables.TableLike) -> Iterator[pl.DataFrame]:
-    for rows in tables.read_slices(table, tables.Shape()):
-        yield from rows.iter_slices(_AT_ONCE)
+    for rows in tables.read_slices(table, PEOPLE):
+        yield from rows.drop(tables.AS_GIVEN).iter_slices(_AT_ONCE)
 
 
 def launch(live: Live, table: tables.TableLike | None, name: str | None) -> Send:

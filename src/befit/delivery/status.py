@@ -75,13 +75,18 @@ def _problems(live: Live, every: list[Send], states: dict[int, Counter[str]]) ->
                 "missed_send", f"The send '{send.name}' expired before befit could run it."
             )
     totals = sum((states[send.id] for send in recent), Counter[str]())
-    where = f"`befit outbox {live.name} --state {{}}` lists them."
     if totals[FAILED]:
-        text = f"Messages that failed in the last two weeks: {totals[FAILED]:,}. "
-        yield Notice("messages_failed", text + where.replace("{}", FAILED))
+        yield Notice(
+            "messages_failed",
+            f"Messages that failed in the last two weeks: {totals[FAILED]:,}. "
+            f"`befit outbox {live.name} --state {FAILED}` lists them.",
+        )
     if totals[UNKNOWN]:
-        text = f"Messages that may not have arrived, and are not sent again: {totals[UNKNOWN]:,}. "
-        yield Notice("fate_unknown", text + where.replace("{}", UNKNOWN))
+        yield Notice(
+            "fate_unknown",
+            f"Messages that may not have arrived: {totals[UNKNOWN]:,}. `befit outbox {live.name} "
+            f"--state {UNKNOWN}` lists them, and `befit resend` sends them again.",
+        )
 
 
 def messages(

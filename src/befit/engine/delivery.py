@@ -139,6 +139,10 @@ class CampaignDelivery(CampaignBase):
         """Stops what has not gone out of a send, and returns how many messages that is."""
         return delivery.fates.cancel(self.loader.db, delivery.status.send_named(self.live, send))
 
+    def resend(self, send: str) -> int:
+        """Queues a send's `unknown` messages again, so some people may get theirs twice."""
+        return delivery.fates.resend(self.loader.db, delivery.status.send_named(self.live, send))
+
     def outbox(self) -> dict[str, Any]:
         """Counts by state, in all and for each of `sends`, with `problems` and the `next` time."""
         return delivery.status.summary(self.live)

@@ -136,6 +136,26 @@ def skip_planned(db: Database, send: int, reason: str, limit: int) -> int:
     return int(db.run(sql, SKIPPED, reason, send, PLANNED, 2**62, limit).rowcount)
 
 
+def requeue(db: Database, send: int, reason: str) -> int:
+    """The unknown ones, as if they were planned for now. Returns how many."""
+    sql = (
+        "UPDATE outbox SET state = ?, reason = ?, detail = NULL, planned_at = ?, due_at = ? "
+        "WHERE send = ? AND state = ?"
+    )
+    now = db.now()
+    return int(db.run(sql, WAITING, reason, now, now, send, UNKNOWN).rowcount)
+
+
+def called_for(db: Database, campaign: int, ids: pl.Series, since: int) -> pl.DataFrame:
+    """When these people's messages of one campaign were called for, whatever became of them."""
+    return db.frame(
+        {"person": pl.String, "at": pl.Int64},
+        "SELECT o.person, o.at FROM outbox o CROSS JOIN sends s "
+        "WHERE o.person IN ?? AND s.id = o.send AND s.campaign = ? AND o.at > ?",
+        *(db.many(ids), campaign, since),
+    )
+
+
 def of_people(db: Database, ids: pl.Series, since: int) -> pl.DataFrame:
     """What these people were sent since then, and what is on its way to them."""
     return db.frame(
