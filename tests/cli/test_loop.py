@@ -90,3 +90,17 @@ def test_an_amount_is_a_number_to_rules_and_prints_as_it_was_written(cli):
     cli("apply", "spec.toml")
     sheet = pl.read_csv(cli("decide", "c", "list.csv")[1].encode())
     assert sheet["subject"].to_list() == ["10% off $19.90, or 20"]
+
+
+def test_decisions_go_to_standard_output_while_progress_goes_to_a_terminal(news, monkeypatch):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    monkeypatch.setenv("TERM", "xterm")
+    _, output, errors = news()
+    assert output.startswith("person,variant,subject,decision\n")
+    assert "@" not in errors
+
+
+def test_a_command_that_starts_a_database_says_so(cli, news):
+    suppress = "suppress", "list.csv", "--person", "e-mail"
+    assert cli("--db", "typo.db", *suppress)[2] == "Starting a new database, typo.db.\n"
+    assert cli(*suppress)[2] == ""

@@ -1,9 +1,7 @@
-"""What all commands share: the database, options for reading files, and output."""
+"""What all commands share: the database, common options, and output."""
 
 import json
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict, is_dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -14,9 +12,11 @@ from typer.core import TyperGroup
 from befit.errors import BefitError
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from befit.engine import Engine
+    from befit.present import Document
     from befit.spark.lake import Lake
-    from befit.tables import Table
 
 
 class _Grouped(TyperGroup):
@@ -41,29 +41,8 @@ app = typer.Typer(
 )
 
 CampaignName = Annotated[str, typer.Argument(metavar="CAMPAIGN")]
-File = Annotated[Path, typer.Argument(help="A CSV, Excel, Parquet or JSON Lines file.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
-PersonColumn = Annotated[
-    str | None,
-    typer.Option("--person", metavar="COLUMN", help="The column that identifies people."),
-]
-AtColumn = Annotated[
-    str | None, typer.Option("--at", metavar="COLUMN", help="The column of times.")
-]
-Columns = Annotated[
-    list[str] | None,
-    typer.Option("--column", metavar="NAME=COLUMN", help="Read a column under another name."),
-]
-Timezone = Annotated[
-    str | None, typer.Option(metavar="ZONE", help="Of times without one, such as Europe/Berlin.")
-]
-Dates = Annotated[
-    str | None, typer.Option(metavar="dmy|mdy", help="Whether 03/04/2026 has the day first.")
-]
-Decimal = Annotated[
-    str | None, typer.Option(metavar=".|,", help="The decimal mark, where 1.234 could be either.")
-]
-Sheet = Annotated[str | None, typer.Option(help="The sheet of a workbook that has several.")]
+Html = Annotated[Path | None, typer.Option(metavar="FILE", help="Write a self-contained page.")]
 Spark = Annotated[
     str | None,
     typer.Option(metavar="MASTER", help="Work on Parquet with Spark, such as on local[*]."),
@@ -72,10 +51,10 @@ LakePath = Annotated[
     str | None,
     typer.Option(envvar="BEFIT_LAKE", metavar="FOLDER", help="With --spark: where the log is."),
 ]
-# Not paths, which would spoil an address such as s3a://bucket/people.
-Input = Annotated[str, typer.Argument(help="A CSV, Excel, Parquet or JSON Lines file.")]
+# Not a path, which would spoil an address such as s3a://bucket/people.
 Output = Annotated[
-    str | None, typer.Option("--output", "-o", help="CSV or Parquet. Default: print CSV.")
+    str | None,
+    typer.Option("--output", "-o", metavar="FILE", help="CSV or Parquet. Default: print CSV."),
 ]
 
 
@@ -95,8 +74,12 @@ def open_engine(context: typer.Context, *, create: bool = False) -> "Engine":
     from befit.engine import open
 
     where: str = context.obj
-    if not create and "://" not in where and not Path(where).expanduser().exists():
-        raise BefitError(f"There is no database {where}. Run `befit apply` first, or give --db.")
+    if "://" not in where and not Path(where).expanduser().exists():
+        if not create:
+            raise BefitError(
+                f"There is no database {where}. Run `befit apply` first, or give --db."
+            )
+        print(f"Starting a new database, {where}.", file=sys.stderr)
     return context.with_resource(open(where))
 
 
@@ -113,46 +96,6 @@ def refuse_lake_alone(context: typer.Context) -> None:
         raise BefitError("--lake needs --spark, such as --spark 'local[*]'.")
 
 
-def _mapping(mapped: dict[str, str | None], more: list[str] | None) -> dict[str, str]:
-    columns = {name: header for name, header in mapped.items() if header}
-    for pair in more or ():
-        name, found, header = pair.partition("=")
-        if not found:
-            raise BefitError(f"--column takes NAME=COLUMN, such as amount=Total; got '{pair}'.")
-        columns[name] = header
-    return columns
-
-
-def lake_table(
-    path: str, mapped: dict[str, str | None], more: list[str] | None = None, **reading: Any
-) -> "Table":
-    from befit.tables import Table
-
-    return Table(path, _mapping(mapped, more), **reading)
-
-
-@contextmanager
-def table(
-    file: Path, mapped: dict[str, str | None], more: list[str] | None, **reading: Any
-) -> Iterator["Table"]:
-    """A file with its column mapping, and a progress bar while it is in use."""
-    from rich.console import Console
-    from rich.progress import Progress
-
-    from befit.tables import Table
-
-    columns = _mapping(mapped, more)
-    with Progress(
-        console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
-    ) as bar:
-        task = bar.add_task("Working", total=None)
-
-        def progress(done: int, total: int) -> None:
-            bar.update(task, completed=done, total=total)
-
-        yield Table(file, columns, progress=progress, **reading)
-
-
 def show(result: Any, as_json: bool, text: str | None = None) -> None:
     """Prints a result: as JSON, or as `text`, or as it prints itself."""
 
@@ -162,3 +105,19 @@ def show(result: Any, as_json: bool, text: str | None = None) -> None:
         return asdict(value) if is_dataclass(value) and not isinstance(value, type) else str(value)
 
     print(json.dumps(result, default=plain, indent=2) if as_json else text or result)
+
+
+def show_document(document: "Document", as_json: bool, html: Path | None) -> None:
+    if html:
+        html.write_text(document.to_html(), encoding="utf-8")
+        print(f"Wrote {html}.", file=sys.stderr)
+    if as_json or not html:
+        show(document, as_json)
+
+
+def write(frame: "pl.DataFrame", to: str | Path | None) -> None:
+    """To a CSV or Parquet file or, without one, to standard output."""
+    from befit.tables.writing import TableWriter
+
+    with TableWriter(Path(to) if to else None) as writer:
+        writer.write(frame)

@@ -1,16 +1,18 @@
 """Trying befit on a past experiment."""
 
+from dataclasses import replace
 from typing import Annotated
 
 import typer
 
-from befit.cli import shared
-from befit.cli.shared import File, Json, app, show, table
+from befit.cli.reading import File, reads_table
+from befit.cli.shared import Json, app, show
 
 
 @app.command()
+@reads_table()
 def backtest(
-    file: File,
+    table: File,
     variant: Annotated[str, typer.Option(metavar="COLUMN", help="What each person got.")],
     outcome: Annotated[str, typer.Option(metavar="COLUMN", help="Yes or no, or an amount.")],
     probability: Annotated[
@@ -23,18 +25,16 @@ def backtest(
         list[str] | None, typer.Option(metavar="COLUMN", help="Use it, though it seems too good.")
     ] = None,
     model: str = "auto",
-    column: shared.Columns = None,
-    dates: shared.Dates = None,
-    decimal: shared.Decimal = None,
-    sheet: shared.Sheet = None,
     as_json: Json = False,
 ) -> None:
     """Say what befit would have earned on a past experiment."""
+    from rich.console import Console
+
     from befit.backtesting import backtest
 
-    with table(file, {}, column, dates=dates, decimal=decimal, sheet=sheet) as rows:
+    with Console(stderr=True).status("Working"):
         result = backtest(
-            rows,
+            replace(table, progress=None),
             variant=variant,
             outcome=outcome,
             probability=probability,

@@ -1,48 +1,32 @@
 """Learning from copy across campaigns."""
 
 import sys
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from befit.cli import shared
-from befit.cli.shared import CampaignName, File, Json, app, open_engine, show, table
+from befit.cli.reading import File, reads_table
+from befit.cli.shared import CampaignName, Json, Output, app, open_engine, show, write
 from befit.errors import BefitError
 
 Component = Annotated[str | None, typer.Option(help="Such as subject, if there are several.")]
 
 
-def _column(what: str) -> typer.models.OptionInfo:
-    option: typer.models.OptionInfo = typer.Option(metavar="COLUMN", help=what)
-    return option
-
-
 @app.command("import-results")
+@reads_table("campaign", "sent", "converted", "at")
 def import_results(
     context: typer.Context,
-    file: File,
+    table: File,
     event: Annotated[str, typer.Option(help="What `converted` counts, such as click.")],
-    campaign: Annotated[str | None, _column("Rows that share it were compared.")] = None,
-    sent: Annotated[str | None, _column("How many people got each.")] = None,
-    converted: Annotated[str | None, _column("How many of them responded.")] = None,
     component: Annotated[
-        list[str] | None, _column("A column of copy. Default: all that hold words.")
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="A column of copy. Default: all that hold words."),
     ] = None,
-    at: shared.AtColumn = None,
-    column: shared.Columns = None,
-    timezone: shared.Timezone = None,
-    dates: shared.Dates = None,
-    decimal: shared.Decimal = None,
-    sheet: shared.Sheet = None,
     as_json: Json = False,
 ) -> None:
     """Load past campaigns' totals, to learn which copy works."""
     engine = open_engine(context, create=True)
-    mapped = {"campaign": campaign, "sent": sent, "converted": converted, "at": at}
-    reading = {"timezone": timezone, "dates": dates, "decimal": decimal, "sheet": sheet}
-    with table(file, mapped, column, **reading) as rows:
-        imported = engine.import_results(rows, event=event, components=component)
+    imported = engine.import_results(table, event=event, components=component)
     show(imported, as_json, f"{imported} Run `befit train` to learn from them.")
 
 
@@ -92,14 +76,6 @@ def accept(
 
 
 @app.command()
-def tastes(
-    context: typer.Context,
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="CSV or Parquet. Default: print CSV.")
-    ] = None,
-) -> None:
+def tastes(context: typer.Context, to: Output = None) -> None:
     """Export each person's message history and tastes."""
-    from befit.tables.writing import TableWriter
-
-    with TableWriter(output) as writer:
-        writer.write(open_engine(context).tastes())
+    write(open_engine(context).tastes(), to)

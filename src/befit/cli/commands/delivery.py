@@ -3,14 +3,13 @@
 import os
 import sys
 from collections.abc import Mapping
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from befit.cli import shared
-from befit.cli.shared import CampaignName, File, Json, PersonColumn, app, open_engine, show, table
+from befit.cli.reading import File, Table, reads_table
+from befit.cli.shared import CampaignName, Json, app, open_engine, show, write
 from befit.errors import BefitError
 
 channel = typer.Typer(no_args_is_help=True, help="Set up where messages go.")
@@ -129,29 +128,24 @@ def _counted(counts: Mapping[str, int]) -> str:
 
 
 @app.command()
+@reads_table("person")
 def launch(
     context: typer.Context,
     campaign: CampaignName,
-    file: Annotated[Path | None, typer.Argument(help="Default: the stored audience.")] = None,
+    table: Annotated[
+        Table | None, typer.Argument(metavar="FILE", help="Default: the stored audience.")
+    ] = None,
     send: Annotated[str | None, typer.Option(help="Its name. Default: today's date.")] = None,
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask first.")] = False,
-    person: PersonColumn = None,
-    column: shared.Columns = None,
-    dates: shared.Dates = None,
-    decimal: shared.Decimal = None,
-    sheet: shared.Sheet = None,
     as_json: Json = False,
 ) -> None:
     """Queue a send to real people. `befit serve` or `befit deliver` sends it."""
     chosen = open_engine(context).campaign(campaign)
-    reading = {"dates": dates, "decimal": decimal, "sheet": sheet}
     if not yes:
-        with table(file, {"person": person}, column, **reading) if file else nullcontext() as rows:
-            reach = chosen.reach(rows)
+        reach = chosen.reach(table)
         left_out = f" (left out: {_counted(reach['left_out'])})" if reach["left_out"] else ""
         typer.confirm(f"Recipients: {reach['recipients']:,}{left_out}. Send?", abort=True, err=True)
-    with table(file, {"person": person}, column, **reading) if file else nullcontext() as rows:
-        queued = chosen.launch(rows, send=send)
+    queued = chosen.launch(table, send=send)
     show(queued, as_json, f"The send '{queued['send']}' has {queued['planned']:,} in its queue.")
 
 
@@ -168,6 +162,12 @@ def deliver(context: typer.Context, as_json: Json = False) -> None:
 def cancel(context: typer.Context, campaign: CampaignName, send: str) -> None:
     """Stop what has not gone out of a send."""
     print(f"{open_engine(context).campaign(campaign).cancel(send):,} messages are cancelled.")
+
+
+@app.command()
+def resend(context: typer.Context, campaign: CampaignName, send: str) -> None:
+    """Queue a send's messages of unknown fate again. Some people may get theirs twice."""
+    print(f"{open_engine(context).campaign(campaign).resend(send):,} messages are queued again.")
 
 
 @app.command()
@@ -200,16 +200,10 @@ def outbox(
 
 
 @app.command()
-def suppress(
-    context: typer.Context,
-    file: File,
-    person: PersonColumn = None,
-    column: shared.Columns = None,
-    sheet: shared.Sheet = None,
-) -> None:
+@reads_table("person")
+def suppress(context: typer.Context, table: File) -> None:
     """Stop all messages to the ids or addresses in a file."""
-    with table(file, {"person": person}, column, sheet=sheet) as rows:
-        print(f"{open_engine(context, create=True).suppress(rows):,} people are suppressed.")
+    print(f"{open_engine(context, create=True).suppress(table):,} people are suppressed.")
 
 
 @app.command()
@@ -222,7 +216,4 @@ def unsuppress(context: typer.Context, person: str) -> None:
 @app.command()
 def suppressed(context: typer.Context) -> None:
     """Print the stored people who are on the suppression list, as CSV."""
-    from befit.tables.writing import TableWriter
-
-    with TableWriter(None) as out:
-        out.write(open_engine(context).suppressed())
+    write(open_engine(context).suppressed(), None)

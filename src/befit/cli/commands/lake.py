@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from befit.cli import shared
-from befit.cli.shared import CampaignName, Json, LakePath, app, lake_table, open_lake, show
+from befit.cli.reading import Table, reads_table
+from befit.cli.shared import CampaignName, Json, LakePath, app, open_lake, show
 from befit.errors import BefitError
 
 lake = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
@@ -18,21 +18,20 @@ Master = Annotated[
 
 
 @lake.command()
+@reads_table("person", "at")
 def credit(
     context: typer.Context,
     campaign: CampaignName,
-    events: Annotated[str, typer.Argument(help="Parquet with all the events, not only new ones.")],
+    table: Annotated[
+        Table,
+        typer.Argument(metavar="EVENTS", help="Parquet with all the events, not only new ones."),
+    ],
     spark: Master,
     lake: LakePath = None,
-    person: shared.PersonColumn = None,
-    at: shared.AtColumn = None,
-    column: shared.Columns = None,
-    timezone: shared.Timezone = None,
     as_json: Json = False,
 ) -> None:
     """Work out from the events what each decision has earned."""
-    rows = lake_table(events, {"person": person, "at": at}, column, timezone=timezone)
-    show(open_lake(context, spark, lake).campaign(campaign).credit(rows), as_json)
+    show(open_lake(context, spark, lake).campaign(campaign).credit(table), as_json)
 
 
 @lake.command()

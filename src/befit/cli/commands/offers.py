@@ -1,12 +1,11 @@
 """Spend-and-reward offers."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from befit.cli import shared
-from befit.cli.shared import CampaignName, File, Json, PersonColumn, app, open_engine, show, table
+from befit.cli.reading import File, reads_table
+from befit.cli.shared import CampaignName, Json, Output, app, open_engine, show, write
 
 Send = Annotated[str | None, typer.Option(help="Only the offers of this send.")]
 
@@ -25,18 +24,10 @@ def progress(
 
 @app.command()
 def offers(
-    context: typer.Context,
-    campaign: CampaignName,
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="CSV or Parquet. Default: print CSV.")
-    ] = None,
-    send: Send = None,
+    context: typer.Context, campaign: CampaignName, to: Output = None, send: Send = None
 ) -> None:
     """Write every offer that was made, with its status: who is owed a reward."""
-    from befit.tables.writing import TableWriter
-
-    with TableWriter(output) as writer:
-        writer.write(open_engine(context).campaign(campaign).offers(send=send))
+    write(open_engine(context).campaign(campaign).offers(send=send), to)
 
 
 @app.command()
@@ -53,25 +44,15 @@ def budget(context: typer.Context, campaign: CampaignName, as_json: Json = False
 
 
 @app.command()
+@reads_table("person")
 def enrol(
-    context: typer.Context,
-    campaign: CampaignName,
-    file: File,
-    person: PersonColumn = None,
-    column: shared.Columns = None,
-    timezone: shared.Timezone = None,
-    dates: shared.Dates = None,
-    decimal: shared.Decimal = None,
-    sheet: shared.Sheet = None,
-    as_json: Json = False,
+    context: typer.Context, campaign: CampaignName, table: File, as_json: Json = False
 ) -> None:
     """Put new members into balanced groups, and show the balance."""
     from befit.offers.report import balance_section
     from befit.present import Document
 
     chosen = open_engine(context).campaign(campaign)
-    reading = {"timezone": timezone, "dates": dates, "decimal": decimal, "sheet": sheet}
-    with table(file, {"person": person}, column, **reading) as rows:
-        enrolled = chosen.enrol(rows)
+    enrolled = chosen.enrol(table)
     summary = f"{enrolled.height:,} members are enrolled."
     show(Document(chosen.name, summary, [balance_section(chosen.balance())]), as_json)

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from befit.cli import shared
-from befit.cli.shared import File, Json, PersonColumn, app, open_engine, show, table
+from befit.cli.reading import File, reads_table
+from befit.cli.shared import Json, app, open_engine, show
 
 Source = Annotated[
     str | None, typer.Option(help="The data source, whose export controls then apply.")
@@ -14,48 +14,27 @@ Source = Annotated[
 
 
 @app.command("import-profiles")
+@reads_table("person")
 def import_profiles(
-    context: typer.Context,
-    file: File,
-    source: Source = None,
-    person: PersonColumn = None,
-    column: shared.Columns = None,
-    timezone: shared.Timezone = None,
-    dates: shared.Dates = None,
-    decimal: shared.Decimal = None,
-    sheet: shared.Sheet = None,
-    as_json: Json = False,
+    context: typer.Context, table: File, source: Source = None, as_json: Json = False
 ) -> None:
     """Store people's attributes, which every decision then sees."""
-    engine = open_engine(context, create=True)
-    reading = {"timezone": timezone, "dates": dates, "decimal": decimal, "sheet": sheet}
-    with table(file, {"person": person}, column, **reading) as rows:
-        size = engine.import_profiles(rows, source=source)
+    size = open_engine(context, create=True).import_profiles(table, source=source)
     show({"rows": size}, as_json, f"Profile rows stored: {size:,}.")
 
 
 @app.command("import-traits")
+@reads_table("person", "trait", "at")
 def import_traits(
     context: typer.Context,
-    file: File,
+    table: File,
     source: Source = None,
     remove: Annotated[bool, typer.Option("--remove", help="Take these traits away.")] = False,
-    person: PersonColumn = None,
-    trait: Annotated[str | None, typer.Option(metavar="COLUMN", help="The traits' names.")] = None,
-    at: shared.AtColumn = None,
-    column: shared.Columns = None,
-    timezone: shared.Timezone = None,
-    dates: shared.Dates = None,
-    decimal: shared.Decimal = None,
-    sheet: shared.Sheet = None,
     as_json: Json = False,
 ) -> None:
     """Give people traits, from one row for each person and trait."""
     engine = open_engine(context, create=True)
-    mapped = {"person": person, "trait": trait, "at": at}
-    reading = {"timezone": timezone, "dates": dates, "decimal": decimal, "sheet": sheet}
-    with table(file, mapped, column, **reading) as rows:
-        size = engine.remove_traits(rows) if remove else engine.import_traits(rows, source=source)
+    size = engine.remove_traits(table) if remove else engine.import_traits(table, source=source)
     show({"rows": size}, as_json, f"Traits {'removed' if remove else 'stored'}: {size:,}.")
 
 

@@ -1,7 +1,6 @@
 """Reports, comparisons and exports."""
 
 import sys
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -19,9 +18,7 @@ def report(
     context: typer.Context,
     campaign: CampaignName,
     as_json: Json = False,
-    html: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write a self-contained page.")
-    ] = None,
+    html: shared.Html = None,
     baseline: Annotated[
         str | None, typer.Option(metavar="VARIANT", help="Look for who gains most over this.")
     ] = None,
@@ -32,12 +29,7 @@ def report(
     if not spark:
         shared.refuse_lake_alone(context)
     home = shared.open_lake(context, spark, lake) if spark else open_engine(context)
-    document = home.campaign(campaign).report(baseline=baseline)
-    if html:
-        html.write_text(document.to_html(), encoding="utf-8")
-        print(f"Wrote {html}.", file=sys.stderr)
-    if as_json or not html:
-        show(document, as_json)
+    shared.show_document(home.campaign(campaign).report(baseline=baseline), as_json, html)
 
 
 @app.command()
@@ -96,13 +88,11 @@ def evaluate(
 def export(
     context: typer.Context,
     campaign: CampaignName,
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="A .csv or .parquet file. Default: print.")
-    ] = None,
+    to: shared.Output = None,
     attributes: Annotated[
         bool, typer.Option("--context", help="Add each person's attributes, as JSON.")
     ] = False,
 ) -> None:
     """Write every decision with its probability and outcome."""
-    written = open_engine(context).campaign(campaign).export(output, context=attributes)
+    written = open_engine(context).campaign(campaign).export(to, context=attributes)
     print(f"{written:,} decisions exported.", file=sys.stderr)

@@ -1,0 +1,95 @@
+"""The options for reading a file, which every command that takes one shares."""
+
+import sys
+from collections.abc import Callable
+from functools import wraps
+from inspect import Parameter, signature
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from befit.errors import BefitError
+
+if TYPE_CHECKING:
+    from befit.tables import Table as Table
+else:
+    Table = str  # what Typer parses. Not a path, which would spoil s3a://bucket/people
+
+Command = Callable[..., None]
+File = Annotated[
+    Table, typer.Argument(metavar="FILE", help="A CSV, Excel, Parquet or JSON Lines file.")
+]
+
+# The columns that have an option of their own.
+_COLUMNS = {
+    "person": "The column that identifies people.",
+    "at": "The column of times.",
+    "variant": "What each person got.",
+    "trait": "The traits' names.",
+    "campaign": "Rows that share it were compared.",
+    "sent": "How many people got each.",
+    "converted": "How many of them responded.",
+}
+# The settings of `befit.Table`.
+_SETTINGS = {
+    "timezone": ("ZONE", "Of times without one, such as Europe/Berlin."),
+    "dates": ("dmy|mdy", "Whether 03/04/2026 has the day first."),
+    "decimal": (".|,", "The decimal mark, where 1.234 could be either."),
+    "sheet": ("NAME", "The sheet of a workbook that has several."),
+}
+
+
+def _option(name: str, metavar: str, help: str, kind: Any = str) -> Parameter:
+    described = Annotated[kind | None, typer.Option(f"--{name}", metavar=metavar, help=help)]
+    return Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=described)
+
+
+def reads_table(*columns: str) -> Callable[[Command], Command]:
+    """Gives a command the options for reading a file, and one to name each of these columns.
+
+    The command gets its argument `table` as a `befit.Table` that holds them all.
+    """
+    options = [
+        *(_option(name, "COLUMN", _COLUMNS[name]) for name in columns),
+        _option("column", "NAME=COLUMN", "Read a column under another name.", list[str]),
+        *(_option(name, *described) for name, described in _SETTINGS.items()),
+    ]
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def run(table: str | None, column: list[str] | None, **given: Any) -> None:
+            from befit.tables import Table
+
+            headers = {name: header for name in columns if (header := given.pop(name))}
+            headers.update(map(_name_and_header, column or ()))
+            settings = {name: given.pop(name) for name in _SETTINGS}
+            read = None if table is None else Table(table, headers, progress=_progress, **settings)
+            command(table=read, **given)
+
+        own = signature(command)
+        run.__signature__ = own.replace(parameters=[*own.parameters.values(), *options])  # type: ignore[attr-defined]
+        return run
+
+    return decorate
+
+
+def _name_and_header(pair: str) -> tuple[str, str]:
+    name, found, header = pair.partition("=")
+    if not found:
+        raise BefitError(f"--column takes NAME=COLUMN, such as amount=Total; got '{pair}'.")
+    return name, header
+
+
+def _progress(done: int, total: int) -> None:
+    """One line on a terminal, which whatever comes next writes over."""
+    if sys.stderr.isatty():
+        line = f"{done / total:.0%} of {total:,} rows" if done < total else ""
+        print(f"{line:<30}", end="\r", file=sys.stderr, flush=True)
+
+
+def output_beside(table: Table, to: str | None) -> Path | None:
+    """The file to write, which must not be the one that is read."""
+    if to and Path(to).resolve() == Path(table.source).expanduser().resolve():
+        raise BefitError(f"{to} is the list itself. Give -o another name.")
+    return Path(to) if to else None
