@@ -16,6 +16,7 @@ PIECES = [
     *("<!--", "-->", "<![", "<![if mso]>", "]>", "<img alt=", ">", "'", '"', "&#", "&amp;", "\n"),
     *("{{ name }}", "{% if name %}", "{% endif %}", "{% if name %}x{% endif %}", "\ufdd60\ufdd7"),
     *("https://a.example/", " ", "é", "<body>", "</body>", "9" * 5000),
+    *("{% raw %}{{ <b>{% endraw %}", "{{ subject }}"),
 ]
 
 
@@ -29,6 +30,33 @@ def test_any_body_is_refused_or_keeps_a_persons_values_as_text(lite, lite_folder
         email = mailed(lite, body=body).preview(context={"name": "<script>\ufdd0"})["email"]
         assert "<script>" not in email["html"]
         assert not any("\ufdd0" <= letter <= "\ufdd7" for letter in email["html"] + email["text"])
+
+
+def test_what_is_raw_stays_text(lite, lite_folder):
+    body = "{% raw %}" + "{{ <" * 20_000 + "{% endraw %} & {{ name }}"
+    email = mailed(lite, body=body).preview(context={"name": "Ann"})["email"]
+    assert "{{ &lt;" * 20_000 + " &amp; Ann" in email["html"]
+
+
+@pytest.mark.parametrize("unclosed", ["<!--", "<style>", "<a "])
+def test_html_that_would_hide_the_unsubscribe_link_is_refused(lite, lite_folder, unclosed):
+    with pytest.raises(BefitError, match="never ends"):
+        mailed(lite, body="<body><p>Hi</p></body>" + unclosed * 50_000)
+
+
+@pytest.mark.parametrize("last", ["", "x" * 10_000])
+def test_components_cannot_multiply_each_other_without_end(lite, lite_folder, last):
+    chain = {f"c{i}": {"a": f"{{{{ c{i + 1} }}}}" * 20} for i in range(10)}
+    components = {"subject": {"a": "{{ c0 }}"}, "c10": {"a": last}} | chain
+    with pytest.raises(BefitError, match="may include components"):
+        mailed(lite, spec={"components": components})
+
+
+def test_a_template_in_data_cannot_hold_befits_own_marks(lite, lite_folder):
+    look = {"a": {"data": {"subject": "Hi", "body": "<p>\ufdd69\ufdd7</p>"}}}
+    assert (
+        "<p>9</p>" in mailed(lite, spec={"components": {"look": look}}).preview()["email"]["html"]
+    )
 
 
 @quick

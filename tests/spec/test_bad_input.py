@@ -5,13 +5,18 @@ from datetime import UTC, datetime
 from functools import reduce
 from itertools import count
 
+import liquid
 import pandas as pd
+import polars as pl
 import pytest
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 import befit
 from befit import BefitError
+from befit.spec.columns import FrameColumns, RowColumns
+from befit.spec.rules import Rule
+from befit.spec.templates import Template
 from befit.spec.time import DAY, SECOND, duration
 
 from helpers import campaign
@@ -104,6 +109,27 @@ BEYOND = {
     "squares": "{% for i in (1..99) %}{% assign big = big | times: big %}{% endfor %}",
     "doubles": "{% for i in (1..99) %}{% assign s = s | append: s %}{% endfor %}",
     "output": "{% for i in (1..9000) %}{{ s }}{% endfor %}",
+    "a long loop": "{% for i in (1..9000) %}"
+    + f"{{% if '{'x' * 900}' %}}{{% endif %}}{{% endfor %}}",
+    "filters in a loop": "{% for i in (1..9000) %}{% assign t = s | split: '' %}{% endfor %}",
+    "ranges in a loop": "{% for i in (1..99) %}"
+    + "{% assign r = (1..9000) %}" * 9
+    + "{% endfor %}",
+    "captures": "{% for i in (1..9000) %}{% capture c %}"
+    + "x" * 9000
+    + "{% endcapture %}{% endfor %}",
+    "repeated cases": "{% case 1 %}{% when 1, 1, 1, 1, 1, 1, 1, 1, 1 %}" * 12
+    + f"{{% assign a = '{'x' * 900}' %}}"
+    + "{% endcase %}" * 12,
+    "copies in a list": "{% assign l = s | split: ',' %}{% for i in (1..16) %}"
+    "{% assign l = l | concat: l %}{% endfor %}{{ l | join: '' | size }}",
+    "named arguments": "{{ s | replace: 'x', sub: s | replace: 'x', sub: s }}",
+    "uniq": "{{ (1..9000) | uniq | size }}",
+    "strip_html": "{{ s | replace: 'x', '<a <a <a <a <a <a ' | prepend: '>' | strip_html }}",
+    "wide date": "{% capture f %}" + "%999999Y" * 50_000 + "{% endcapture %}{{ 0 | date: f }}",
+    "long tag": "{{" + "(" * 400_000 + "}}",
+    "spaces": ("{{ s" + " " * 9_000 + "}}") * 50,
+    "nameless tag": "{% comment %}{% !" + "{{" * 4_000 + "%}" + "x" * 400_000 + "{% endcomment %}",
     "open tags": "{{" * 200_000,
     "open blocks": "{% raw %}" * 50_000,
     "tags": "{{ s }}" * 70_000,
@@ -115,6 +141,7 @@ BEYOND = {
     "nested data": {"data": nested(1_000)},
     "large grid": {"offer": {term: list(range(1_000)) for term in OFFER}},
     "wordy grid": GRID | {"text": "{{ offer.spend }}" + "x" * 400_000},
+    "grid of data": GRID | {"data": {"list": list(range(100_000))}},
 }
 
 
@@ -129,6 +156,119 @@ def test_what_is_beyond_a_limit_is_refused_in_little_memory(lite, name):
         assert tracemalloc.get_traced_memory()[1] < 30e6
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.parametrize("kind", ["campaigns", "segments", "components", "metrics"])
+def test_too_many_things_are_refused_before_any_is_read(lite, kind):
+    many = {kind: dict.fromkeys(map(str, range(100_000)))}
+    with pytest.raises(BefitError) as refusal:
+        lite.apply(many if kind in SPEC else {"campaigns": {"c": CAMPAIGN | many}})
+    [(path, _)] = refusal.value.problems
+    assert path.endswith(kind)
+
+
+def test_a_long_list_of_products_is_within_the_limits():
+    products = [{"id": i, "name": f"Product {i}", "text": "x" * 200} for i in range(200)]
+    card = "<td>{{ p.name | upcase }} {{ p.text | truncate: 80 }} of {{ products.size }}</td>" * 20
+    text = "{% for p in products %}{% if liked contains p.id %}" + card + "{% endif %}{% endfor %}"
+    shown = Template(text, html=True).render({"products": products, "liked": list(range(500))})
+    assert shown.count("<td>PRODUCT") == 4_000
+
+
+LIQUID = [
+    *(
+        "{{",
+        "}}",
+        "{%",
+        "%}",
+        "-",
+        " ",
+        "\n",
+        "|",
+        ":",
+        ",",
+        "'",
+        "(",
+        ")",
+        "..",
+        "[",
+        "]",
+        "1",
+        "s",
+    ),
+    *(
+        "{% raw %}",
+        "{% endraw %}",
+        "{% comment %}",
+        "{% endcomment %}",
+        "{% doc %}",
+        "{% enddoc %}",
+    ),
+    *(
+        "{% if s %}",
+        "{% else %}",
+        "{% endif %}",
+        "{% for i in (1..s) %}",
+        "{% endfor %}",
+        "{{ s }}",
+    ),
+    *(
+        "{% case s %}{% when 2 %}",
+        "{% endcase %}",
+        "{% liquid echo s %}",
+        "{% # s %}",
+        "{% break %}",
+    ),
+    *(
+        "{{ s | join: s }}",
+        "{{ s | date: s }}",
+        "{{ s | uniq }}",
+        "{% include s %}",
+        "{% cycle s %}",
+    ),
+]
+
+
+@settings(quick, max_examples=400)
+@given(st.lists(st.sampled_from(LIQUID), max_size=6).map("".join))
+@example("{% raw %}{{ {% endraw %}{% for i in (1..s) %}{% if s %} {% endif %}a{% endfor %}")
+def test_any_template_is_refused_or_renders_as_plain_liquid_does(text):
+    with suppress(BefitError):
+        assert Template(text).render({"s": 2}) == liquid.render(text, s=2)
+
+
+SQL = [
+    *(
+        "a",
+        "b.c",
+        '"d"',
+        "'x'",
+        "'2026-01-01'",
+        "1",
+        "1e999",
+        "TRUE",
+        "NULL",
+        "(",
+        ")",
+        ",",
+        "-",
+        "*",
+    ),
+    *("=", "<", "IN", "NOT", "AND", "IS", "LIKE", "BETWEEN", "has(", "days_since(", "::", "[", "."),
+    *("a IN (", "a = 1", "a LIKE 'x'", "ESCAPE", "SELECT", "--", "'", ";", "\x00"),
+]
+
+
+@settings(quick, max_examples=600)
+@given(st.lists(st.sampled_from(SQL), max_size=6).map(" ".join))
+def test_any_rule_is_refused_or_gives_a_row_and_a_table_the_same_answer(text):
+    try:
+        holds = Rule(text)
+    except BefitError:
+        return
+    rows = [{"a": value, "d": "x"} for value in ("1", "x", "2026-01-01", None)]
+    each = [holds(RowColumns(row, 0))[0] for row in rows]
+    assert holds(FrameColumns(pl.DataFrame(rows), 0)).tolist() == each
 
 
 MISTAKES = {

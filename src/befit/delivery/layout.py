@@ -4,6 +4,7 @@ import html
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Protocol
 
 from befit.delivery import markup
@@ -11,17 +12,17 @@ from befit.delivery.markup import LABEL_END, LINK, LINK_END, MARKS, PIXEL, TRAP,
 from befit.errors import BefitError
 from befit.spec.campaign import Alternative, CampaignSpec
 from befit.spec.delivery import Delivery
-from befit.spec.templates import template
+from befit.spec.templates import MAX_TAGS, MAX_TEMPLATE_LENGTH, template
 from befit.spec.values import attribute_name
 
 PARTS = "subject", "preheader", "body", "text"
 
 _WEB = "http://", "https://"
 _INCLUDE = re.compile(r"\{\{-?\s*([\w-]+)\s*-?\}\}")
-_HTML_LINK = re.compile(f"{LINK}([^{LINK_END}]*){LINK_END}")
-_TEXT_LINK = re.compile(f"{LINK}([^{LINK_END}]*){LINK_END}([^{LINK}{LABEL_END}]*){LABEL_END}?")
+_HTML_LINK = re.compile(f"{LINK}([^{LINK}{LINK_END}]*){LINK_END}")
+_TEXT_LINK = re.compile(f"{_HTML_LINK.pattern}([^{LINK}{LABEL_END}]*){LABEL_END}?")
 _GAP = re.compile(r"\n\n\n+")
-_BODY = re.compile(r"(?is)(.*?<body\b[^>]*>)(.*?)(</body>.*|\Z)")
+_BODY = re.compile(r"(?is)(.*?<body\b[^<>]*>)(.*?)(</body>.*|\Z)")
 _PAGE = (
     '<!DOCTYPE html>\n<html><head><meta charset="utf-8">'
     '<meta name="viewport" content="width=device-width"></head>\n'
@@ -119,18 +120,27 @@ class Layout:
         for name, alternative in self._chosen.items():
             if isinstance(text := (alternative.data or {}).get(part), str):
                 self.used.add(name)
-                return text
+                return MARKS.sub("", text)
         return frame
 
-    def _included(
-        self, source: str, show: Callable[[str, Alternative], str], inside: tuple[str, ...] = ()
-    ) -> str:
-        def include(found: re.Match[str]) -> str:
+    def _included(self, source: str, show: Callable[[str, Alternative], str]) -> str:
+        """Components may include each other, which can multiply them beyond any bounds."""
+        count = length = 0
+
+        def include(found: re.Match[str], inside: tuple[str, ...] = ()) -> str:
+            nonlocal count, length
             name = attribute_name(found[1])
             if name not in self._chosen or name in inside:
                 return found[0]
             self.used.add(name)
-            return self._included(show(name, self._chosen[name]), show, (*inside, name))
+            shown = show(name, self._chosen[name])
+            count, length = count + 1, length + len(shown)
+            if count > MAX_TAGS or length > MAX_TEMPLATE_LENGTH:
+                raise BefitError(
+                    f"An e-mail may include components {MAX_TAGS:,} times, with "
+                    f"{MAX_TEMPLATE_LENGTH:,} characters in all."
+                )
+            return _INCLUDE.sub(partial(include, inside=(*inside, name)), shown)
 
         return _INCLUDE.sub(include, source)
 

@@ -5,7 +5,11 @@ This is done once for a variant, on the template, so that a message costs only i
 
 import html
 import re
+from functools import lru_cache
 from html.parser import HTMLParser
+
+from befit.errors import BefitError
+from befit.spec.templates import tags
 
 # Unicode's noncharacters mark places in a template. They are removed from people's values.
 LINK, LINK_END, LABEL_END, UNSUBSCRIBE, PIXEL, TRAP, _TAG, _TAG_END = map(
@@ -13,7 +17,6 @@ LINK, LINK_END, LABEL_END, UNSUBSCRIBE, PIXEL, TRAP, _TAG, _TAG_END = map(
 )
 MARKS = re.compile("[\ufdd0-\ufdd7]")
 
-_LIQUID = re.compile(r"\{\{.*?\}\}|\{%.*?%\}", re.S)
 _HIDDEN = re.compile(f"{_TAG}(\\d+){_TAG_END}")
 _IS_HTML = re.compile(r"(?i)</[a-z][a-z0-9]*\s*>|<(br|hr|img|p)\b[^<>]*>")
 _URL = re.compile(r"""(https?://[^\s<>"]*[^\s<>".,;:!?)'])""")
@@ -21,7 +24,10 @@ _HREF = re.compile(r"""(?i)(<a\b[^<>]*?\shref\s*=\s*)(?:"([^"]*)"|'([^']*)'|([^\
 _ENTITY = re.compile(r"&#?\w{1,32};")
 _UNREADABLE = re.compile(r"<!\[|&#\d{8,}")  # html.parser raises at some of these
 _PARAGRAPHS = {"p", "div", "table", "ul", "ol", "blockquote", "hr", *(f"h{n}" for n in range(1, 7))}
+_BREAKS = {"br": "\n", "tr": "\n", "li": "\n- ", "td": " ", "th": " "}
 _UNSEEN = {"title", "style", "script"}
+
+_shared = lru_cache(maxsize=64)  # variants often differ only outside their body
 
 
 class _Hidden:
@@ -29,19 +35,24 @@ class _Hidden:
 
     def __init__(self, source: str) -> None:
         self.tags: list[str] = []
-        self.text = _LIQUID.sub(self._hide, source)
+        pieces, done = [], 0
+        for start, end in tags(source):
+            pieces.append(f"{source[done:start]}{_TAG}{len(self.tags)}{_TAG_END}")
+            self.tags.append(source[start:end])
+            done = end
+        self.text = "".join(pieces) + source[done:]
 
-    def _hide(self, found: re.Match[str]) -> str:
-        self.tags.append(found[0])
-        return f"{_TAG}{len(self.tags) - 1}{_TAG_END}"
+    @property
+    def is_html(self) -> bool:
+        return _IS_HTML.search(_HIDDEN.sub("", self.text)) is not None
 
     def restore(self, text: str) -> str:
         return _HIDDEN.sub(lambda found: self.tags[int(found[1])], text)
 
     def logic_in(self, text: str) -> str:
         """Only the `{% %}` tags, which must stay even where their text goes."""
-        tags = _HIDDEN.finditer(text)
-        return "".join(tag[0] for tag in tags if self.tags[int(tag[1])].startswith("{%"))
+        found = _HIDDEN.finditer(text)
+        return "".join(tag[0] for tag in found if self.tags[int(tag[1])].startswith("{%"))
 
     def split_at_urls(self) -> list[str]:
         """Text and URLs in turn. Logic that trails a URL is no part of it."""
@@ -53,10 +64,6 @@ class _Hidden:
         return pieces
 
 
-def is_html(source: str) -> bool:
-    return _IS_HTML.search(_LIQUID.sub("", source)) is not None
-
-
 def unescape(url: str) -> str:
     """As in an attribute, where `&copy=1` stays as it is."""
     return _ENTITY.sub(lambda found: html.unescape(found[0]), url) if "&" in url else url
@@ -65,19 +72,21 @@ def unescape(url: str) -> str:
 def as_phrase(source: str) -> str:
     """HTML to go inside other HTML."""
     hidden = _Hidden(source)
-    return source if is_html(source) else hidden.restore(html.escape(hidden.text))
+    return source if hidden.is_html else hidden.restore(html.escape(hidden.text))
 
 
+@_shared
 def as_html(source: str) -> str:
     """Plain text keeps its lines, and its addresses become links."""
-    if is_html(source):
-        return source
     hidden = _Hidden(source.strip())
+    if hidden.is_html:
+        return source
     pieces = [html.escape(piece) for piece in hidden.split_at_urls()]
     pieces[1::2] = [f'<a href="{url}">{url}</a>' for url in pieces[1::2]]
     return hidden.restore("".join(pieces).replace("\n", "<br>\n"))
 
 
+@_shared
 def mark_html(source: str) -> str:
     hidden = _Hidden(source)
 
@@ -95,12 +104,15 @@ def mark_text(source: str) -> str:
     return hidden.restore("".join(pieces))
 
 
+@_shared
 def as_text(source: str) -> str:
     """The words of some HTML. A link is its marked address, its label, and `LABEL_END`."""
     hidden = _Hidden(source)
     reader = _Words(hidden)
-    reader.feed(_UNREADABLE.sub(_readable, hidden.text))
-    reader.close()
+    reader.feed(_UNREADABLE.sub(_readable, hidden.text) + "\n")  # which ends a last `&`
+    if unread := reader.rawdata.strip():  # it would hide the rest, such as the unsubscribe link
+        start = MARKS.sub("", hidden.restore(unread))
+        raise BefitError(f"The HTML has a tag, quote or comment that never ends, at `{start:.40}`.")
     return hidden.restore("".join(reader.words))
 
 
@@ -123,10 +135,9 @@ class _Words(HTMLParser):
             before, after = map(self.hidden.logic_in, (found[1], written[found.end() :]))
             self.words.append(f"{before}{LINK}{url}{LINK_END}{after}")
             return
-        alt = dict(attrs).get("alt") or "" if tag == "img" else ""
-        self.words.append(self.hidden.logic_in(written) or alt)
-        breaks = {"br": "\n", "tr": "\n", "li": "\n- ", "td": " ", "th": " "}
-        self.words.append("\n\n" if tag in _PARAGRAPHS else breaks.get(tag, ""))
+        alt = dict(attrs).get("alt") if tag == "img" else None
+        self.words.append(self.hidden.logic_in(written) or alt or "")
+        self.words.append("\n\n" if tag in _PARAGRAPHS else _BREAKS.get(tag, ""))
 
     def handle_endtag(self, tag: str) -> None:
         self.unseen &= tag not in _UNSEEN

@@ -7,15 +7,15 @@ from pydantic import BeforeValidator, Field, JsonValue, model_validator
 
 from befit.errors import suggest
 from befit.spec.delivery import Delivery
-from befit.spec.fields import AttributeName, Name, RuleText, Section, Share, TemplateText
+from befit.spec.fields import AttributeName, Name, RuleText, Section, Share, TemplateText, at_most
 from befit.spec.goal import Goal
-from befit.spec.metrics import Metrics
 from befit.spec.offers import COMPLETED, Offer, Programme, spelt_out
 from befit.spec.policy import PolicySpec
 
 MAX_VARIANTS = 10_000
 MAX_ALTERNATIVES = 500
 MAX_COMPONENTS = 12
+MAX_METRICS = 10
 
 _OUTPUT_COLUMNS = {"person", "variant", "probability", "group", "explore", "reason", "decision"}
 _OUTPUT_COLUMNS |= {"model_version", "new", "error"}
@@ -48,7 +48,7 @@ def _text_shorthand(value: Any) -> Any:
 
 Component = Annotated[
     dict[Name, Annotated[Alternative, BeforeValidator(_text_shorthand)]],
-    Field(min_length=1, max_length=MAX_ALTERNATIVES),
+    Field(min_length=1),
     BeforeValidator(spelt_out),
 ]
 
@@ -67,12 +67,14 @@ class Control(Section):
 
 class CampaignSpec(Section):
     goal: Goal
-    components: Annotated[dict[Name, Component], Field(min_length=1, max_length=MAX_COMPONENTS)]
+    components: Annotated[
+        dict[Name, Component], Field(min_length=1), at_most(MAX_COMPONENTS, "components")
+    ]
     audience: RuleText | None = None
     holdout: Share = 0.0
     control: Control | None = None
     policy: PolicySpec = PolicySpec()
-    metrics: Metrics = {}
+    metrics: Annotated[dict[Name, Goal], at_most(MAX_METRICS, "metrics")] = {}
     delivery: Delivery | None = None
     offers: Programme = Programme()
 

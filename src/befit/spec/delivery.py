@@ -125,7 +125,8 @@ class Delivery(Section):
                 "`waves` are the shares of a list that go ahead of the rest, such as [0.1, 0.2]. "
                 "They add up to less than 1, and an `event` schedule has none."
             )
-        if not self.sender and (self.reply_to or self.subject or self.body or self.text):
+        of_mail = self.reply_to, self.subject, self.preheader, self.body, self.text
+        if any(of_mail) and not self.sender:
             raise ValueError("An e-mail needs a `sender`, such as 'Shop <hello@shop.example>'.")
         return self
 

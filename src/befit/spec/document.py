@@ -1,11 +1,24 @@
 """A whole spec: for each kind of thing, a table of named things."""
 
+from typing import Any
+
+from pydantic import field_validator
+
 from befit.spec.campaign import CampaignSpec
 from befit.spec.delivery import DeliverySections
 from befit.spec.fields import Name
 from befit.spec.language import LanguageSections
 from befit.spec.people import PeopleSections
 
+MAX_OF_A_KIND = 2_000
+
 
 class Spec(PeopleSections, LanguageSections, DeliverySections):
     campaigns: dict[Name, CampaignSpec] = {}
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _not_too_many(cls, things: Any) -> Any:
+        if isinstance(things, dict) and len(things) > MAX_OF_A_KIND:
+            raise ValueError(f"One spec may name {MAX_OF_A_KIND:,}. Apply them in several parts.")
+        return things

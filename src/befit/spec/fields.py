@@ -1,10 +1,18 @@
 """What every part of a spec shares: strict keys, checked field types and readable errors."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
 
 from befit.errors import BefitError, suggest
 from befit.spec.rules import rule
@@ -34,6 +42,17 @@ def checked(check: Callable[[Any], object], *, replace: bool = False) -> AfterVa
         return result if replace else value
 
     return AfterValidator(validate)
+
+
+def at_most(limit: int, things: str) -> BeforeValidator:
+    """For a table of named things, which is counted before any of them is read."""
+
+    def validate(value: Any) -> Any:
+        if isinstance(value, Mapping) and len(value) > limit:
+            raise ValueError(f"There may be {limit:,} {things}, not {len(value):,}.")
+        return value
+
+    return BeforeValidator(validate)
 
 
 def _check_name(name: str) -> None:

@@ -77,10 +77,10 @@ def spelt_out(component: Any) -> Any:
 def _grid(name: Any, written: dict[str, Any]) -> list[tuple[Any, dict[str, Any]]]:
     axes = {term: values for term, values in written["offer"].items() if isinstance(values, list)}
     if not 0 < (size := math.prod(map(len, axes.values()))) <= MAX_GRID:
-        raise ValueError(f"The grid '{name}' makes {size:,} offers; it must make 1 to {MAX_GRID}.")
-    texts = [text for key in ("text", "when") if isinstance(text := written.get(key), str)]
-    if axes and size * sum(map(len, texts)) > MAX_TEMPLATE_LENGTH:
-        raise ValueError(f"The texts of a grid may have {MAX_TEMPLATE_LENGTH:,} characters in all.")
+        raise ValueError(f"The grid '{name}' makes {size:,} offers, not 1 to {MAX_GRID}.")
+    copied = sum(len(str(value)) for key, value in written.items() if key != "offer")
+    if axes and size * copied > MAX_TEMPLATE_LENGTH:
+        raise ValueError(f"A grid's offers may have {MAX_TEMPLATE_LENGTH:,} characters in all.")
     points = []
     for values in itertools.product(*axes.values()):
         offer = written["offer"] | dict(zip(axes, values, strict=True))

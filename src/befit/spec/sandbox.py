@@ -1,25 +1,33 @@
-"""Liquid that stays within bounds of time and memory, whatever a template or its values hold."""
+"""Liquid that stays within bounds of time and memory, whatever a template or its values hold.
 
-import re
+A rendering pays for each block that it enters and each value that it reads or makes. The unit is
+a character, so the same template and values always pass or always fail.
+"""
+
 from collections.abc import Callable, Sized
-from functools import cache, wraps
-from typing import Any
+from functools import cache, partial
+from typing import Any, TextIO
 
 import liquid
+from liquid.ast import BlockNode, Node
 from liquid.builtin.expressions.primitive import RangeLiteral
 from liquid.exceptions import LiquidError
 from liquid.expression import Expression
 
-MAX_TAGS = 5_000
 MAX_TURNS = 10_000
 MAX_OUTPUT = 2_000_000
+MAX_WORK = 20_000_000
 _MAX_BITS = 1_000
+_PER_ITEM = 20  # of a list
+_PER_CODE = 10  # for each character of Liquid, which is slower to run than text is to copy
 
-_OPENING = re.compile(r"\{\{|\{%(?:-?\s*(raw|doc)\s*-?%\})?")
-# What these filters make can be the product of their arguments' sizes, so it is checked beforehand.
-_GROWTH: dict[str, Callable[..., int]] = {
-    "join": lambda items, between="", *_: _size(items) * len(str(between)),
-    "replace": lambda text, old="", new="", *_: str(text).count(str(old)) * len(str(new)),
+# Filters whose work can outgrow their arguments pay beforehand. The parameters' names are Liquid's.
+_COSTS: dict[str, Callable[..., int]] = {
+    "join": lambda items, separator="": _size(items) * len(str(separator)),
+    "replace": lambda text, seq="", sub="": str(text).count(str(seq)) * len(str(sub)),
+    "uniq": lambda items, key=None: 0 if isinstance(items, str) else _size(items) ** 2 // 2,
+    "strip_html": lambda text: str(text).count("<") * len(str(text)) // 4,
+    "date": lambda moment, fmt="": 256 * (len(str(moment)) + len(str(fmt))),
 }
 
 
@@ -31,33 +39,37 @@ def _size(value: Any) -> int:
     return len(value) if isinstance(value, Sized) else 1
 
 
-def _bounded(name: str, apply: Callable[..., Any]) -> Callable[..., Any]:
-    growth = _GROWTH.get(name)
-
-    @wraps(apply)
-    def bounded(*arguments: Any, **named: Any) -> Any:
-        if not growth or growth(*arguments) <= MAX_OUTPUT:
-            made = apply(*arguments, **named)
-            is_huge = isinstance(made, int) and made.bit_length() > _MAX_BITS
-            if not is_huge and (not isinstance(made, str | list) or len(made) <= MAX_OUTPUT):
-                return made
-        raise _beyond(f"'{name}' makes too large a value")
-
-    return bounded
-
-
-class _Range(RangeLiteral):
-    __slots__ = ()
-
-    def evaluate(self, context: liquid.RenderContext) -> range:
-        numbers = super().evaluate(context)
-        if numbers[MAX_TURNS:]:
-            raise _beyond(f"a range may have {MAX_TURNS:,} numbers")
-        return numbers
-
-
 class _Context(liquid.RenderContext):
-    turns = 0
+    turns = work = 0
+
+    def pay(self, work: int) -> None:
+        self.work += work
+        if self.work > MAX_WORK:
+            raise _beyond("it takes too much work for one message")
+
+    def paid_for(self, value: Any) -> Any:
+        if isinstance(value, str):
+            self.pay(len(value))
+        elif isinstance(value, (list, tuple, range, dict)):
+            self.pay(_PER_ITEM * len(value))
+            for item in value.values() if isinstance(value, dict) else value:
+                self.paid_for(item)
+        return value
+
+    def get(self, path: list[object], **options: Any) -> object:
+        return self.paid_for(super().get(path, **options))
+
+    def filter(self, name: str, token: Any) -> Callable[..., object]:
+        return partial(self._filtered, name, super().filter(name, token))
+
+    def _filtered(self, name: str, apply: Any, /, *arguments: Any, **named: Any) -> Any:
+        if name in _COSTS:
+            self.pay(_COSTS[name](*arguments, **named))
+        made = apply(*arguments, **named)
+        is_huge = isinstance(made, int) and made.bit_length() > _MAX_BITS
+        if is_huge or (isinstance(made, str) and len(made) > MAX_OUTPUT):
+            raise _beyond(f"'{name}' makes too large a value")
+        return self.paid_for(made)
 
     def raise_for_loop_limit(self, length: int = 1) -> None:
         """Liquid's own limit is for each nest of loops, however many there are."""
@@ -66,45 +78,63 @@ class _Context(liquid.RenderContext):
             raise _beyond(f"its loops may have {MAX_TURNS:,} turns in all")
 
 
+class _Range(RangeLiteral):
+    __slots__ = ()
+
+    def evaluate(self, context: Any) -> range:
+        numbers = super().evaluate(context)
+        if numbers[MAX_TURNS:]:
+            raise _beyond(f"a range may have {MAX_TURNS:,} numbers")
+        return context.paid_for(numbers)
+
+
+class _Toll(Node):
+    """Stands at the start of a block."""
+
+    price = 0
+
+    def render_to_output(self, context: Any, buffer: TextIO) -> int:
+        context.pay(self.price)
+        return 0
+
+
 class _Template(liquid.BoundTemplate):
     context_class = _Context
 
 
 class _Environment(liquid.Environment):
     template_class = _Template
-    local_namespace_limit = output_stream_limit = MAX_OUTPUT
+    output_stream_limit = MAX_OUTPUT
 
 
 @cache
 def environment(html: bool) -> liquid.Environment:
-    made = _Environment(autoescape=html)  # it has no loader, so a template cannot include a file
-    made.filters = {name: _bounded(name, apply) for name, apply in made.filters.items()}
-    return made
-
-
-def _check_tags(text: str) -> None:
-    """Liquid would search the whole rest of the text again for each tag that is left open."""
-    at = tags = 0
-    while opening := _OPENING.search(text, at):
-        ending = rf"\{{%-?\s*end{opening[1]}\s*-?%\}}" if opening[1] else None
-        closing = re.compile(ending or (r"\}\}" if opening[0] == "{{" else r"%\}"))
-        if not (closed := closing.search(text, opening.end())):
-            raise _beyond(f"`{text[opening.start() :]:.30}` is never closed")
-        at, tags = closed.end(), tags + 1
-        if tags > MAX_TAGS:
-            raise _beyond(f"it may have {MAX_TAGS:,} tags")
+    return _Environment(autoescape=html)  # it has no loader, so a template cannot include a file
 
 
 def parse(text: str, html: bool) -> liquid.BoundTemplate:
-    _check_tags(text)
     parsed = environment(html).from_string(text)
-    context, nodes = liquid.RenderContext(parsed), list(parsed.nodes)
-    expressions: list[Expression] = []
-    for node in nodes:
-        nodes.extend(node.children(context, include_partials=False))
-        expressions.extend(node.expressions())
-    for expression in expressions:
-        expressions.extend(expression.children())
-        if isinstance(expression, RangeLiteral):  # Liquid has no setting for the size of a range
-            expression.__class__ = _Range
+    context = liquid.RenderContext(parsed)
+    for node in parsed.nodes:
+        _meter(node, context)
     return parsed
+
+
+def _meter(node: Node, context: liquid.RenderContext) -> int:
+    """Gives each block a toll. Returns the price of the node without its blocks."""
+    inside = sum(_meter(child, context) for child in node.children(context, include_partials=False))
+    if isinstance(node, BlockNode):
+        node.nodes.insert(0, toll := _Toll(node.token))
+        toll.price = _PER_CODE + inside
+        return 0
+    for expression in node.expressions():
+        _bound_ranges(expression)
+        inside += _PER_CODE * len(str(expression))
+    return _PER_CODE + len(node.token.value) + inside
+
+
+def _bound_ranges(expression: Expression) -> None:
+    if isinstance(expression, RangeLiteral):  # Liquid has no setting for the size of a range
+        expression.__class__ = _Range
+    for child in expression.children():
+        _bound_ranges(child)

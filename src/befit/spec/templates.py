@@ -1,6 +1,7 @@
 """Liquid templates, rendered with a person's context."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -8,6 +9,43 @@ from befit.errors import BefitError
 from befit.spec.values import AS_WRITTEN, attribute_name
 
 MAX_TEMPLATE_LENGTH = 500_000
+MAX_TAGS = 5_000
+MAX_TAG_LENGTH = 10_000
+MAX_SPACES = 100  # in a row, inside a tag
+
+_OPENING = re.compile(r"\{\{|\{%-?\s*(#|\w*)")
+_SPACES = re.compile(rf"(?<!\s)\s{{{MAX_SPACES + 1}}}")
+_RAW = re.compile(r"\{%-?\s*(raw|doc)\s*-?%\}")
+_RAW_ENDS = {name: re.compile(rf"\{{%-?\s*end{name}\s*-?%\}}") for name in ("raw", "doc")}
+
+
+def _wrong(text: str, problem: object) -> BefitError:
+    return BefitError(f"The template `{text:.80}` is wrong: {problem}.")
+
+
+def tags(text: str) -> Iterator[tuple[int, int]]:
+    """Where each `{{ }}` and `{% %}` starts and ends. A raw block's content has none.
+
+    It refuses what would have Liquid's lexer read the same characters over and over.
+    """
+    at = count = 0
+    while opening := _OPENING.search(text, at):
+        start, name = opening.start(), opening[1]
+        at = text.find("}}" if name is None else "%}", opening.end()) + 2
+        if at < opening.end():
+            raise _wrong(text, f"`{text[start:]:.30}` is never closed")
+        if name == "":
+            raise _wrong(text, f"the tag `{text[start:at]:.30}` has no name")
+        if at - start > MAX_TAG_LENGTH or _SPACES.search(text, start, at):
+            limits = f"{MAX_TAG_LENGTH:,} characters, and {MAX_SPACES} spaces in a row"
+            raise _wrong(text, f"a tag may have {limits}")
+        if (count := count + 1) > MAX_TAGS:
+            raise _wrong(text, f"it may have {MAX_TAGS:,} tags")
+        yield start, at
+        if _RAW.match(text, start):
+            if not (end := _RAW_ENDS[name].search(text, at)):
+                raise _wrong(text, f"`{text[start:]:.30}` is never closed")
+            at = end.start()
 
 
 class Template:
@@ -16,26 +54,28 @@ class Template:
     def __init__(self, text: str, html: bool = False) -> None:
         if len(text) > MAX_TEMPLATE_LENGTH:
             raise BefitError(f"A text may have {MAX_TEMPLATE_LENGTH:,} characters.")
-        self.text = text
-        self.is_fixed = "{{" not in text and "{%" not in text
-        self._names: dict[str, str] = {}
-        if not self.is_fixed:
-            from liquid.exceptions import LiquidError
-
-            from befit.spec import sandbox
-
-            try:
-                self._parsed = sandbox.parse(text, html)
-                self._names = {n: attribute_name(n) for n in self._parsed.global_variables()}
-                for used in self._parsed.analyze().filters:
-                    if used not in sandbox.environment(html).filters:
-                        raise BefitError(f"The template `{text:.80}` has no filter '{used}'.")
-            except LiquidError as error:
-                raise BefitError(f"The template `{text:.80}` is wrong: {error.message}.") from None
-            except RecursionError:
-                raise BefitError(f"The template `{text:.80}` is nested too deeply.") from None
+        self.text, self.is_fixed = text, not list(tags(text))
+        self._names = {} if self.is_fixed else {n: attribute_name(n) for n in self._parse(html)}
         self.attributes = sorted(set(self._names.values()))
         self.columns = [name + end for name in self.attributes for end in ("", AS_WRITTEN)]
+
+    def _parse(self, html: bool) -> list[str]:
+        """Returns the names that it reads, as they are written."""
+        from liquid.exceptions import LiquidError
+
+        from befit.spec import sandbox
+
+        try:
+            self._parsed = sandbox.parse(self.text, html)
+            used = self._parsed.analyze()
+        except LiquidError as error:
+            raise _wrong(self.text, error.message) from None
+        except RecursionError:
+            raise BefitError(f"The template `{self.text:.80}` is nested too deeply.") from None
+        for name in used.filters:
+            if name not in sandbox.environment(html).filters:
+                raise BefitError(f"The template `{self.text:.80}` has no filter '{name}'.")
+        return list(used.globals)
 
     def render(self, context: Mapping[str, Any]) -> str:
         if self.is_fixed:
