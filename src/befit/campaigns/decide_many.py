@@ -11,13 +11,14 @@ import polars as pl
 from befit import tables
 from befit.campaigns import decision as why
 from befit.campaigns.decision import send_name
-from befit.campaigns.drawing import Waiting, draw, own_variants
+from befit.campaigns.drawing import draw_within
 from befit.campaigns.live import Live, Loader
 from befit.campaigns.plugins import Allowance
+from befit.campaigns.standing import Scope
 from befit.errors import BefitError, suggest
 from befit.people.identity import Identities
 from befit.policy import draws
-from befit.policy.choosing import CONTROL, GROUPS, HOLDOUT, NOTHING
+from befit.policy.choosing import GROUPS, NOTHING, Waiting
 from befit.spec import frames
 from befit.spec.columns import FrameColumns
 from befit.store import decisions, log
@@ -26,6 +27,8 @@ from befit.tables.reading import AS_GIVEN
 
 PEOPLE = tables.Shape(keep_ids=True)
 MASK_CELLS = 1 << 26  # people x variants in one eligibility mask
+_CASES = len(GROUPS), 2, 2, 2  # of the arguments of `why.reason`
+_REASONS = [why.reason(group, *map(bool, flags)) for group, *flags in np.ndindex(_CASES)]
 
 
 @dataclass
@@ -102,21 +105,17 @@ class Batch:
         self.eligible = live.variants.eligible(self.columns)
         self.keys = draws.keys_of(self.who.people)
         self.rationed = 0
-        self.reasons = [*why.BY_GROUP, why.EXPLORE]
+        self.reasons = list(_REASONS)
         self.refusal = np.zeros(self.size, np.int8)  # a position in `reasons`, or 0 for none
-        self._refuse(why.PAUSED, np.full(self.size, bool(live.row.paused)))
-        for gate in live.gates:
+        for gate in live.every_gate:
             self._refuse(gate.reason, gate.blocks_many(self.who, self.context, now))
-        self._refuse(why.OUTSIDE_AUDIENCE, ~live.policy.admits(self.columns))
         if live.variants.rules:
             self._refuse(why.NOTHING_ELIGIBLE, np.asarray(~self.eligible.any(axis=1)))
 
     def _refuse(self, reason: str, rows: np.ndarray) -> None:
         """The first reason that is given for a row stands."""
-        if reason not in self.reasons:
-            self.reasons.append(reason)
-        if rows.any():
-            self.refusal[rows & (self.refusal == 0)] = self.reasons.index(reason)
+        self.refusal[rows & (self.refusal == 0)] = len(self.reasons)
+        self.reasons.append(reason)
 
     def decide(
         self, wave: float | None, allowance: Allowance | None, later: int, store: bool
@@ -126,7 +125,7 @@ class Batch:
         `later` is how many people come after these.
         """
         people = self.who.people
-        held, retired = self._held(ever=wave is not None)
+        held, at = self._held(in_waves=wave is not None)
         self.source = _places(people, held["owner"])
         waiting = np.flatnonzero((self.refusal == 0) & (self.source < 0))
         first = waiting
@@ -135,7 +134,7 @@ class Batch:
         ahead = len(first) * (1 + later / max(self.size, 1))
         if wave is not None:
             first = self._wave(first, wave)
-        made, masked = self._choose(first, retired, allowance, ahead, store)
+        made, masked = self._choose(first, at, allowance, ahead, store)
         if self.live.ration:
             self.rationed = int((masked != self.eligible[first]).any(axis=1).sum())
             served = np.asarray(masked.any(axis=1))
@@ -159,20 +158,17 @@ class Batch:
                 self.live.db, self.live.id, made, self.context if everybody else self.context[first]
             )
 
-    def _held(self, ever: bool) -> tuple[pl.DataFrame, pl.DataFrame]:
-        """The decision that stands for each person who has one, and those on retired variants.
-
-        Waves may be further apart than the goal's window, so for them a decision stands for `ever`.
-        """
+    def _held(self, in_waves: bool) -> tuple[pl.DataFrame, int]:
+        """The decision that stands for each person who has one, and the time for new ones."""
         live = self.live
-        within = self.send if self.send or ever else None
-        since = ALWAYS[0] if within is not None else self.now - live.policy.window + 1
-        held = self._logged(within, since)
+        scope = Scope.of(self.send, self.now, live.policy.window, in_waves=in_waves)
         place = pl.col("variant").replace_strict(live.variants.index, default=NOTHING)
-        held = self.who.with_owner(held).with_columns(place=place.cast(pl.Int32))
-        lapsed = pl.col("variant").is_not_null() & (pl.col("place") == NOTHING) & (within is None)
-        standing = held.filter(~lapsed).sort("at").unique("owner", keep="first")
-        return standing.with_columns(pl.col("explore").cast(pl.Boolean)), held.filter(lapsed)
+        held = self.who.with_owner(self._logged(scope.send, scope.between[0]))
+        held = held.with_columns(pl.col("explore").cast(pl.Boolean), place=place.cast(pl.Int32))
+        retired = pl.col("variant").is_not_null() & (pl.col("place") == NOTHING)
+        lapsed = retired & (not scope.outlasts_retirement)
+        at = max([self.now, *(held.filter(lapsed)["at"] + 1).top_k(1)])
+        return held.filter(~lapsed).sort("at").unique("owner", keep="first"), at
 
     def _logged(self, send: str | None, since: int) -> pl.DataFrame:
         live = self.live
@@ -186,7 +182,7 @@ class Batch:
     def _choose(
         self,
         rows: np.ndarray,
-        retired: pl.DataFrame,
+        at: int,
         allowance: Allowance | None,
         ahead: float,
         store: bool,
@@ -206,33 +202,26 @@ class Batch:
         else:
             group = policy.groups(keys)
         codes = policy.features.encode(self.columns)[take]
-        own = own_variants(live, self.columns)[take] if live.control_column else None
-        choices, eligible = draw(
-            policy,
-            Waiting(keys, group, codes, eligible, own),
-            self.now,
-            self.send,
-            allowance,
-            ahead,
-        )
+        waiting = Waiting(keys, group, codes, eligible, policy.usual(self.columns)[take])
+        if allowance:
+            choices, eligible = draw_within(allowance, policy, waiting, self.now, self.send, ahead)
+        else:
+            choices = policy.choose(waiting, self.now, self.send)
         place, narrowed = pl.Series(choices.variant), live.variants.rules or allowance
         made = pl.DataFrame(
             {
                 "person": self.who.people[take],
                 "place": place,
                 "variant": _named(live.variants.ids, place),
-                "group": choices.group,
+                "group": group,
                 "probability": choices.probability,
                 "explore": choices.explore,
             }
         )
+        alike = live.provenance(self.now, self.send) | {"at": at}
         made = made.with_columns(
-            at=pl.lit(max([self.now, *(retired["at"] + 1).top_k(1)]), pl.Int64),
-            send=pl.lit(self.send),
-            model=pl.lit(live.row.model, pl.Int32),
-            revision=live.row.revision,
-            floor=policy.floor.share(self.now),
-            eligible=_packed(eligible) if narrowed else pl.lit(None, pl.Binary),
+            **{name: pl.lit(value, log.DECISIONS[name]) for name, value in alike.items()},
+            eligible=log.eligible_column(eligible) if narrowed else pl.lit(None, pl.Binary),
         )
         return made, eligible
 
@@ -249,11 +238,9 @@ class Batch:
         lost = decided["variant"].is_not_null().to_numpy() & (place == NOTHING)
         if live.variants.rules:
             lost |= (place != NOTHING) & ~self.eligible[np.arange(self.size), place]
-        self._refuse(why.NO_LONGER_ELIGIBLE, lost)
-        self._refuse(why.NOTHING_ELIGIBLE, (place == NOTHING) & (group == CONTROL))
         place[lost] = NOTHING
         explore = decided["explore"].fill_null(False)
-        drawn = np.where(explore.to_numpy(), HOLDOUT + 1, group)
+        drawn = np.ravel_multi_index((group, explore.to_numpy(), place == NOTHING, lost), _CASES)
         answer = decided.select(
             self.given_ids,
             variant=_named(live.variants.ids, pl.Series(place)),
@@ -284,11 +271,3 @@ def _places(people: pl.Series, among: pl.Series) -> np.ndarray:
         return np.full(len(people), -1)
     places = people.replace_strict(among, pl.int_range(len(among), eager=True), default=-1)
     return places.cast(pl.Int64).to_numpy(writable=True)
-
-
-def _packed(eligible: np.ndarray) -> pl.Series:
-    bits = np.packbits(eligible, axis=1)
-    distinct, which = np.unique(bits.view(f"V{bits.shape[1]}").ravel(), return_inverse=True)
-    everything = np.packbits(np.ones(eligible.shape[1], bool)).tobytes()
-    patterns = [None if p == everything else p for p in distinct.tolist()]
-    return pl.Series(patterns, dtype=pl.Binary).gather(which)

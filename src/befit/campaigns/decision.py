@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from befit.policy import choosing
 from befit.spec.values import identifier
 
 # Why a person got their variant.
@@ -16,8 +17,6 @@ OUTSIDE_AUDIENCE = "outside_audience"
 NOTHING_ELIGIBLE = "nothing_eligible"
 NO_LONGER_ELIGIBLE = "no_longer_eligible"
 OTHER_WAVE = "other_wave"
-
-BY_GROUP = POLICY, CONTROL, HOLDOUT
 
 
 @dataclass(slots=True)
@@ -35,6 +34,15 @@ class Decision:
     group: str | None = None
     explore: bool = False
     model_version: int | None = None
+
+
+def reason(group: int, explore: bool, empty: bool, lost: bool) -> str:
+    """For somebody with a decision. If it is `lost`, its variant is retired or not eligible now."""
+    if lost:
+        return NO_LONGER_ELIGIBLE
+    if group == choosing.CONTROL:
+        return NOTHING_ELIGIBLE if empty else CONTROL
+    return HOLDOUT if empty else EXPLORE if explore else POLICY
 
 
 def send_name(send: str | None) -> str:

@@ -1,11 +1,12 @@
 """A campaign as a process holds it in memory, replaced whole when anything changes."""
 
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import polars as pl
 
+from befit.campaigns.gates import OutsideAudience, Paused
 from befit.campaigns.plugins import Accountant, Assigner, Gate, Plugin, Ration, Revision, Source
 from befit.learn.published import Published
 from befit.people.identity import Identities, Identity
@@ -73,6 +74,18 @@ class Live:
         self.accountant = next((part for part in parts if isinstance(part, Accountant)), None)
         tables = {t for part in parts if isinstance(part, Source | Gate) for t in part.tables}
         self.probe = Probe(self.db, self.id, sorted(tables))
+
+    @cached_property
+    def every_gate(self) -> list[Gate]:
+        """In the order in which they give their reasons."""
+        paused = [Paused()] if self.row.paused else []
+        audience = [OutsideAudience(self.policy)] if self.policy.audience else []
+        return [*paused, *self.gates, *audience]
+
+    def provenance(self, at: int, send: str) -> dict[str, Any]:
+        """What the log keeps of the campaign, from which the probabilities can be reproduced."""
+        model, revision, floor = self.row.model, self.row.revision, self.policy.floor.share(at)
+        return {"at": at, "send": send, "model": model, "revision": revision, "floor": floor}
 
     def context_of_one(
         self, who: Identity, known: bool, context: Mapping[str, Any], now: int

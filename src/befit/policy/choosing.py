@@ -2,11 +2,12 @@
 Spark all choose through this one class."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from befit.errors import BefitError, suggest
 from befit.learn.explorers import EXPLORERS, uniform
 from befit.learn.features import Features
 from befit.learn.published import Published
@@ -15,6 +16,7 @@ from befit.policy.floor import Floor, draw, draw_each, with_floor
 from befit.spec.campaign import CampaignSpec
 from befit.spec.columns import Columns, RowColumns
 from befit.spec.rules import rule
+from befit.spec.values import as_text
 from befit.spec.variants import Variants
 
 GROUPS = ("treatment", "control", "holdout")
@@ -24,11 +26,19 @@ NOTHING = -1  # in place of a variant's position
 _CELLS_AT_ONCE = 1 << 17  # people x variants
 
 
-@dataclass(frozen=True)
-class Choices:
+class Waiting(NamedTuple):
+    """People who each have something eligible."""
+
+    keys: np.ndarray
+    group: np.ndarray
+    codes: np.ndarray
+    eligible: np.ndarray
+    usual: np.ndarray  # the variant that each gets if they are in the control
+
+
+class Choices(NamedTuple):
     variant: np.ndarray
     probability: np.ndarray  # given the group
-    group: np.ndarray
     explore: np.ndarray
 
 
@@ -44,9 +54,7 @@ class Policy:
         self.window = spec.goal.span
         self.audience = rule(spec.audience) if spec.audience else None
         self._explorer = EXPLORERS[spec.policy.explorer]
-        self._control = (
-            variants.index.get(spec.control.variant, NOTHING) if spec.control else NOTHING
-        )
+        self._has_groups = bool(spec.holdout or spec.control)
         self._control_from = 1 - (spec.control.share if spec.control else 0.0)
         self._group_salt = draws.salt(seed, "group", name)
         self._everything = np.ones((1, len(variants)), bool)
@@ -55,7 +63,9 @@ class Policy:
         return self.group_at(draws.uniforms(keys, self._group_salt)).astype(np.int8)
 
     def group_of(self, key: int) -> int:
-        return int(self.group_at(draws.uniform(key, self._group_salt)))
+        return (
+            self.group_at(draws.uniform(key, self._group_salt)) if self._has_groups else TREATMENT
+        )
 
     def group_at(self, place: Any) -> Any:
         """The two groups grow from opposite ends, so growing one moves nobody out of either."""
@@ -72,6 +82,26 @@ class Policy:
 
     def admits(self, columns: Columns) -> np.ndarray:
         return self.audience(columns) if self.audience else np.ones(columns.size, bool)
+
+    def usual(self, columns: Columns) -> np.ndarray:
+        """What each gets in the control: its variant, or the one that its column names."""
+        control = self.spec.control
+        if control and control.column:
+            return columns.each(control.column, partial(self._named_in, control.column))
+        place = self.variants.index.get(control.variant, NOTHING) if control else NOTHING
+        return np.full(columns.size, place, np.int32)
+
+    def _named_in(self, column: str, value: Any) -> int:
+        if (name := as_text(value)) is None:
+            return NOTHING
+        index = self.variants.index
+        for variant in [name] if name in index else index:
+            if variant.lower() == name.lower():
+                return index[variant]
+        raise BefitError(
+            f"The control's column '{column}' names a variant '{name:.100}', and there is none. "
+            f"{suggest(name, index)}"
+        )
 
     def expected(self, codes: np.ndarray) -> np.ndarray:
         """People x variants. Without a model, nothing is expected of any."""
@@ -102,16 +132,8 @@ class Policy:
             np.where(floor[:, None] == 1, uniform(eligible), exploit), eligible, floor
         )
 
-    def choose(
-        self,
-        keys: np.ndarray,
-        group: np.ndarray,
-        codes: np.ndarray,
-        eligible: np.ndarray,
-        now: int,
-        send: str,
-    ) -> Choices:
-        """For people who each have something eligible."""
+    def choose(self, people: Waiting, now: int, send: str) -> Choices:
+        keys, group, codes, eligible, usual = people
         variant, probability = np.empty(len(keys), np.int32), np.empty(len(keys))
         explore = np.empty(len(keys), bool)
         floor, salt = self.floor.share(now), self._draw_salt(now, send)
@@ -120,9 +142,9 @@ class Policy:
             drawn = draw_each(exploit, eligible[rows], floor, keys[rows], salt)
             variant[rows], probability[rows], explore[rows] = drawn
         apart = np.flatnonzero(group != TREATMENT)
-        variant[apart] = self._untreated(group[apart], eligible[apart, self._control])
+        variant[apart] = _untreated(group[apart], usual[apart], eligible[apart, usual[apart]])
         probability[apart], explore[apart] = 1.0, False
-        return Choices(variant, probability, group, explore)
+        return Choices(variant, probability, explore)
 
     def choose_one(
         self,
@@ -135,10 +157,12 @@ class Policy:
     ) -> tuple[int, float, bool]:
         """`choose` for one person, without its arrays: variant, probability, explore."""
         if group != TREATMENT:
-            return int(self._untreated(group, eligible[0, self._control])), 1.0, False
+            [usual] = self.usual(RowColumns(context, now))
+            return int(_untreated(group, usual, eligible[0, usual])), 1.0, False
         floor = self.floor.share(now)
         exploit = self._exploit(self.features.encode_one(context, now), eligible, floor)
         return draw(exploit, eligible, floor, key, self._draw_salt(now, send))
 
-    def _untreated(self, group: Any, control_is_eligible: Any) -> np.ndarray:
-        return np.where((group == CONTROL) & control_is_eligible, self._control, NOTHING)
+
+def _untreated(group: Any, usual: Any, is_eligible: Any) -> np.ndarray:
+    return np.where((group == CONTROL) & is_eligible, usual, NOTHING)

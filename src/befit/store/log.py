@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
 import orjson
 import polars as pl
 
@@ -156,6 +157,15 @@ def write(db: Database, campaign: int, packed: Packed, *, were_inline: bool = Fa
     _index(db, campaign, new, chunk, whole.height - new.height, update=were_inline)
 
 
+def eligible_column(masks: np.ndarray) -> pl.Series:
+    """People x variants, as `DECISIONS` holds it."""
+    bits = np.packbits(masks, axis=1)
+    distinct, which = np.unique(bits.view(f"V{bits.shape[1]}").ravel(), return_inverse=True)
+    everything = np.packbits(np.ones(masks.shape[1], bool)).tobytes()
+    patterns = [None if pattern == everything else pattern for pattern in distinct.tolist()]
+    return pl.Series(patterns, dtype=pl.Binary).gather(which)
+
+
 def append(db: Database, campaign: int, decisions: pl.DataFrame, context: pl.DataFrame) -> None:
     """Inside a write that holds the campaign's lock: logs rows of `DECISIONS`."""
     decisions = decisions.select(pl.col(name).cast(dtype) for name, dtype in DECISIONS.items())
@@ -176,9 +186,16 @@ def append(db: Database, campaign: int, decisions: pl.DataFrame, context: pl.Dat
 
 
 def append_one(
-    db: Database, campaign: int, decision: dict[str, Any], context: Mapping[str, Any]
+    db: Database,
+    campaign: int,
+    decision: dict[str, Any],
+    eligible: np.ndarray,
+    context: Mapping[str, Any],
 ) -> None:
-    """As `append`, with `eligible` in hexadecimal."""
+    """As `append`. `decision` has all but `eligible`, which is given as a mask of one row."""
+    decision["eligible"] = (
+        np.packbits(eligible).tobytes().hex() if 0 in eligible.tobytes() else None
+    )
     where = occasion(db, campaign, decision["send"], decision["at"])
     db.run(
         "INSERT INTO decisions (occasion, person, at, variant, arm, probability, explore, model) "
