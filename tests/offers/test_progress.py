@@ -48,6 +48,15 @@ def test_the_life_of_an_offer(engine, clock):
     assert made.offers()["person", "status"].rows() == [("ann", "expired"), ("bob", "expired")]
 
 
+def test_a_decisions_id_settles_whose_event_it_is(lite):
+    made = programme(lite)
+    tags = {"decision": made.decide("ann").id, "campaign": "The mail tool's name for it"}
+    lite.track("ann", "offer_added", tags)
+    lite.track("ann", "purchase", {"amount": 50, "decision": "d1"})
+    lite.track("ann", "purchase", {"amount": 50} | tags)
+    assert state(made) == ("added", 1)
+
+
 def test_order_and_repeats_change_nothing(lite, clock):
     made = programme(lite, {"large": {"offer": LARGE}})
     story = [("purchase", 70), ("offer_added", None), ("purchase", 70), ("purchase", 70)]

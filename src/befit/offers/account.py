@@ -41,11 +41,11 @@ class Account:
 
     def settle(self, book: Book, now: int, ended: "_Ended") -> None:
         paid = Counter(self.paid) + ended.completed
-        owed, terms = paid.copy(), book.rules.terms
-        for (valid,), alike in terms.group_by("valid"):
+        owed = paid.copy()
+        for valid in {terms.valid for terms in book.offers.values()}:
             since = max(ended.until - valid + 1, book.row.created_at)
             made = offers.made(book.db, book.row.id, since, ALWAYS[1])
-            owed.update({variant: made.get(variant, 0) for variant in alike["variant"]})
+            owed.update({v: made.get(v, 0) for v, t in book.offers.items() if t.valid == valid})
         # The log knows of offers that reserved nothing, and the count of those that were erased.
         self.taken = dict((Counter(self.taken) - ended.lapsed) | owed)
         if self.revision != book.revision.number:

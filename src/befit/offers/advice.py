@@ -26,7 +26,7 @@ def advise(book: Book, ledger: Ledger, features: Features) -> Advice | None:
     spec, variants = book.revision.spec, book.revision.variants
     slot = variants.components.index(spec.offer_components[0])
     numbers = variants.parts_of(book.offers)[:, slot].tolist()
-    offers = {n: offer for n, (_, offer) in zip(numbers, book.offers.values(), strict=True)}
+    offers = {n: terms.written for n, terms in zip(numbers, book.offers.values(), strict=True)}
     advice = {"offer_terms": offer_features.terms(offers, len(variants.roster))}
     if spec.policy.towers.factors:
         advice |= _factorised(ledger, features, slot, spec.policy.towers.factors)

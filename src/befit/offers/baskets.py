@@ -1,85 +1,91 @@
 """What each purchase came to once its refunds are taken off. Pure: no I/O and no clock."""
 
-import numpy as np
-import polars as pl
-from numba import njit
+from collections.abc import Iterable
+from dataclasses import dataclass
+from operator import attrgetter
+from typing import Any
 
-from befit.policy.credit import properties
-from befit.spec.offers import UNITS, Programme
+import orjson
+
+from befit.spec.offers import Programme, to_units
 from befit.spec.time import duration
+from befit.spec.values import as_number, as_text
 
-LARGEST_AMOUNT = 1e11
+Event = tuple[str, str, int, str, str | None]  # person, name, at, properties (JSON text), id
 
-
-def baskets(events: pl.DataFrame, programme: Programme) -> pl.DataFrame:
-    """`owner`, `at`, `properties` and `amount`, in whole `UNITS`, of each purchase that stands.
-
-    `events` have `owner`, `name`, `at`, `id` and `properties`. Their order does not matter.
-    """
-    events = events.filter(pl.col("name").is_in([programme.trip, programme.refund]))
-    read = properties(events, [programme.amount, "order_id", "order"])
-    read = read.select(pl.all().str.strip_chars().replace("", None))
-    amount = read[programme.amount].cast(pl.Float64, strict=False)
-    amount = amount.set(~(amount.abs() <= LARGEST_AMOUNT).fill_null(True), None)
-    signed = (amount * UNITS).round().cast(pl.Int64)
-    rows = events.with_columns(
-        amount=signed.abs(),
-        order=read["order_id"].fill_null(read["order"]),
-        refund=signed.lt(0).fill_null(False) | (events["name"] == programme.refund),
-    )
-    rows = rows.filter(pl.col("refund") | (pl.col("amount") > 0))
-    if rows["order"].null_count() < rows.height:
-        again = ~pl.struct("owner", "order", "amount", "refund").is_first_distinct()
-        rows = rows.sort("at").filter(~again | pl.col("order").is_null() | pl.col("refund"))
-    if rows["refund"].any():
-        touched = pl.col("owner").is_in(rows.filter("refund")["owner"].implode())
-        rows = pl.concat([rows.filter(~touched), _refunded(rows.filter(touched), programme)])
-    return rows.select("owner", "at", "properties", "amount")
+_LARGEST_AMOUNT = 1e11
+_ALL = -1  # the amount of a refund that has none
+_IN_ORDER = attrgetter("at", "amount", "order", "id", "text")
 
 
-def _refunded(rows: pl.DataFrame, programme: Programme) -> pl.DataFrame:
-    rows = rows.sort("owner", "at", "refund", "amount", "order", "id")
-    columns = rows.select(
-        pl.col("owner").rle_id().cast(pl.Int64),
-        "at",
-        pl.col("amount").fill_null(-1),
-        "refund",
+@dataclass(slots=True)
+class Basket:
+    """A purchase, or a refund of one."""
+
+    at: int
+    amount: int  # in `UNITS`
+    order: str
+    id: str
+    name: str
+    text: str
+    properties: dict[str, Any]
+
+
+def text_of(value: Any) -> str:
+    """A property as text. A list or an object counts as missing."""
+    return "" if value is None or isinstance(value, dict | list) else as_text(value) or ""
+
+
+def baskets(events: Iterable[Event], programme: Programme) -> list[Basket]:
+    """One member's purchases that stand, oldest first. The order of `events` does not matter."""
+    purchases, refunds = _read(events, programme)
+    purchases = _without_repeats(sorted(purchases, key=_IN_ORDER))
+    for refund in sorted(refunds, key=_IN_ORDER):
+        if bought := _returned(refund, purchases, programme):
+            bought.amount = 0 if refund.amount == _ALL else max(bought.amount - refund.amount, 0)
+    return [basket for basket in purchases if basket.amount]
+
+
+def _read(events: Iterable[Event], programme: Programme) -> tuple[list[Basket], list[Basket]]:
+    purchases, refunds = [], []
+    trip, refund, amount = programme.trip, programme.refund, programme.amount
+    for _, name, at, text, id in events:
+        if name not in (trip, refund):
+            continue
+        read = orjson.loads(text)
+        money = as_number(read.get(amount))
+        units = to_units(money) if abs(money) <= _LARGEST_AMOUNT else None
+        order = text_of(read.get("order_id")) or text_of(read.get("order"))
+        basket = Basket(
+            at, _ALL if units is None else abs(units), order, id or "", name, text, read
+        )
+        if name == refund or (units and units < 0):
+            refunds.append(basket)
+        elif units:
+            purchases.append(basket)
+    return purchases, refunds
+
+
+def _without_repeats(purchases: list[Basket]) -> list[Basket]:
+    first: dict[object, Basket] = {}
+    for place, basket in enumerate(purchases):
+        first.setdefault((basket.order, basket.amount) if basket.order else place, basket)
+    return list(first.values())
+
+
+def _returned(refund: Basket, purchases: list[Basket], programme: Programme) -> Basket | None:
+    """The order that a refund names. Else the latest purchase that has just its amount left, or
+    more than that, or anything."""
+    since = refund.at - duration(programme.returns)
+    latest = [basket for basket in reversed(purchases) if since <= basket.at <= refund.at]
+    if refund.order:
+        named = next(
+            (basket for basket in latest if refund.order in (basket.order, basket.id)), None
+        )
         # A till may give a negative purchase a number of its own, which then names no order.
-        named=pl.col("order").is_not_null() & (pl.col("name") == programme.refund),
-        order=pl.col("order").hash(),
-        has_order=pl.col("order").is_not_null(),
-        id=pl.col("id").hash(),
+        if named or refund.name == programme.refund:
+            return named
+    left = [basket for basket in latest if basket.amount]
+    return max(
+        left, key=lambda b: (b.amount == refund.amount, b.amount > refund.amount), default=None
     )
-    left = _take_back(duration(programme.returns), *(c.to_numpy(writable=True) for c in columns))
-    return rows.with_columns(amount=left).filter(~pl.col("refund") & (pl.col("amount") > 0))
-
-
-@njit(cache=True, nogil=True)
-def _take_back(
-    returns: int,
-    owner: np.ndarray,
-    at: np.ndarray,
-    amount: np.ndarray,
-    refund: np.ndarray,
-    named: np.ndarray,
-    order: np.ndarray,
-    has_order: np.ndarray,
-    id: np.ndarray,
-) -> np.ndarray:
-    """A refund goes to the order that it names. Else to the latest purchase that has just its
-    amount left, or more than that, or anything. An amount of -1 is all that is left."""
-    for r in np.flatnonzero(refund):
-        best, best_fit, p = -1, 0, int(r) - 1
-        while p >= 0 and owner[p] == owner[r] and at[r] - at[p] <= returns:
-            if has_order[r] and (order[r] == order[p] or order[r] == id[p]):
-                fit = 4
-            elif named[r] or not amount[p]:
-                fit = 0
-            else:
-                fit = 3 if amount[p] == amount[r] else 2 if amount[p] > amount[r] else 1
-            if fit > best_fit and not refund[p]:
-                best, best_fit = p, fit
-            p -= 1
-        if best >= 0:
-            amount[best] = max(amount[best] - amount[r], 0) if amount[r] >= 0 else 0
-    return amount

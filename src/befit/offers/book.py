@@ -1,29 +1,32 @@
 """One campaign's offers, read from the log."""
 
+import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import polars as pl
 
+from befit.campaigns import standing
 from befit.campaigns.ledger import candidates
 from befit.campaigns.live import Live, load_revision
 from befit.campaigns.plugins import Revision
 from befit.errors import BefitError
-from befit.offers.life import Rules, lives, terms_of
-from befit.people.identity import Identities
-from befit.spec.offers import Offer
+from befit.offers.baskets import Event, baskets
+from befit.offers.life import Life, Rules, Terms, follow, lives
+from befit.people.identity import Identities, Identity
 from befit.spec.time import duration
 from befit.store import Database, offers
 from befit.store.specs import CampaignRow
 
-_PEOPLE_AT_ONCE = 50_000
+_PEOPLE_AT_ONCE = 10_000  # each with all their purchases
+_MINUS = re.compile("|".join(offers.MINUS))
 
 
-def offers_in(revision: Revision) -> dict[str, tuple[str, Offer]]:
-    """For each variant that makes an offer: the alternative's name, and the offer."""
+def offers_in(revision: Revision) -> dict[str, Terms]:
+    """For each variant that makes an offer."""
     variants = revision.variants
     return {
-        variant: (variants.roster[number][1], offer)
+        variant: Terms.of(variants.roster[number][1], offer)
         for variant, parts, silent in zip(
             variants.ids, variants.parts.tolist(), variants.sends_nothing, strict=True
         )
@@ -45,7 +48,7 @@ class Book:
         return book
 
     @cached_property
-    def offers(self) -> dict[str, tuple[str, Offer]]:
+    def offers(self) -> dict[str, Terms]:
         """As `offers_in`, with retired variants: whoever holds one can still complete it."""
         found, variants = offers_in(self.revision), self.revision.variants
         if len(variants.live) < len(variants.roster):
@@ -56,7 +59,12 @@ class Book:
 
     @cached_property
     def rules(self) -> Rules:
-        return Rules(self.row.name, self.revision.spec, terms_of(self.offers))
+        return Rules(self.row.name, self.revision.spec, self.offers)
+
+    @cached_property
+    def _rivalry(self) -> int:
+        """How far apart two decisions can be, and still compete for the same events."""
+        return max(self.rules.longest, self.revision.spec.goal.span)
 
     def events(self, who: Identities, names: Sequence[str], first: int, last: int) -> pl.DataFrame:
         return who.with_owner(offers.events_of(self.db, who.ids, names, first, last))
@@ -75,22 +83,22 @@ class Book:
         returners = pl.concat([refunds["owner"], who.with_owner(later)["owner"]]).unique()
         if not len(returners):
             return near
-        far = self.events(Identities(self.db, returners), names, first - returns, until)
-        theirs = pl.col("owner").is_in(returners.implode())
-        return pl.concat([near.filter(~theirs), far.filter(theirs)])
+        few, theirs = Identities(self.db, returners), pl.col("owner").is_in(returners.implode())
+        before = self.events(few, names, first - returns, first - 1)
+        after = self.events(few, names, last + 1, until)
+        return pl.concat([near, before.filter(theirs), after.filter(theirs)])
 
     def decisions(self, who: Identities, first: int, last: int) -> pl.DataFrame:
         """From `first` to `last`, and those around them that compete for the same events."""
-        around = max(self.rules.longest, self.revision.spec.goal.span)
-        return candidates(self.db, self.row, who, (first - around, last + around))
+        return candidates(self.db, self.row, who, (first - self._rivalry, last + self._rivalry))
 
     def lives(
         self, who: Identities, first: int, last: int, now: int, span: int | None = None
     ) -> pl.DataFrame:
         """`life.lives` as of `now`, for these people's decisions from `first` to `last`."""
         held = self.decisions(who, first, last)
-        since = max(first, held.select(pl.min("at")).item() or now)
         until = min(last + max(self.rules.longest, span or 0), now)
+        since = max(first, held.select(pl.min("at")).item()) if held.height else until + 1
         added = self.events(who, [self.programme.opt_in], since, until)
         buyers = who if span else Identities(self.db, added["owner"].unique())
         happened = pl.concat([added, self.spending(buyers, since, until, now)])
@@ -98,18 +106,37 @@ class Book:
         theirs = pl.col("owner").is_in(who.people.implode())
         return found.filter(theirs & pl.col("at").is_between(first, last))
 
+    def lives_of_one(self, who: Identity, first: int, now: int) -> list[Life]:
+        """The offers made since `first`, without frames, which cost milliseconds at any size."""
+        db, programme = self.db, self.programme
+        held = standing.held_by(db, self.row, who, None, (first - self._rivalry, now))
+        if not held:
+            return []
+        made = [(h.person, h.at, h.send, h.variant, standing.id_of(db, self.row, h)) for h in held]
+        since = max(first, held[0].at)
+        happened = self._events_of_one(who, since, now)
+        if any(name == programme.refund or _MINUS.search(text) for _, name, _, text, _ in happened):
+            happened += self._events_of_one(who, since - duration(programme.returns), since - 1)
+        found = follow(self.rules, made, happened, baskets(happened, programme))
+        return [life for life in found if life.at >= first]
+
+    def _events_of_one(self, who: Identity, first: int, last: int) -> list[Event]:
+        rows = offers.events_of_one(self.db, who.ids, self.programme.events, first, last)
+        return [row for row in rows if who.owns(row[0], row[2])] if who.links else rows
+
     def everybody(self, first: int, last: int) -> Iterator[Identities]:
         """Those with a decision in that time, some at a time."""
-        return self._in_parts(offers.decided(self.db, self.row.id, first, last))
+        return self.in_parts(offers.decided(self.db, self.row.id, first, last))
 
     def returners(self, first: int, last: int) -> Iterator[Identities]:
         """Those who may have had a refund for a purchase of that time."""
         programme = self.programme
         until = last + duration(programme.returns)
         ids = offers.returners(self.db, programme.trip, programme.refund, first, until)
-        return self._in_parts(ids)
+        return self.in_parts(ids)
 
-    def _in_parts(self, ids: pl.Series) -> Iterator[Identities]:
+    def in_parts(self, ids: pl.Series) -> Iterator[Identities]:
+        """Everybody whom these ids ever belonged to, once, in at least one part."""
         everybody = Identities(self.db, ids)
         shared = everybody.links.filter(pl.col("device").is_in(ids.implode()))["person"]
         people = pl.concat([everybody.people, shared]).unique().sort()

@@ -33,8 +33,8 @@ class Budget(Ration):
         """What one decision takes: variants x stocks."""
         use = np.zeros((len(variants), len(self.stocks)), np.int64)
         for row, variant in enumerate(variants):
-            if made := self.book.offers.get(variant):
-                use[row] = [made[0] == s if s else to_units(made[1].reward) for s in self.stocks]
+            if terms := self.book.offers.get(variant):
+                use[row] = [terms.reward if s is None else terms.name == s for s in self.stocks]
         return use
 
     @cached_property
@@ -66,7 +66,8 @@ class _Allowance:
         sizes, book = np.array(list(budget.stocks.values()), np.int64), budget.book
         self.left = (sizes - budget.total(account.taken)).clip(min=0)
         if account.round != round:
-            account.round, account.asked, account.used = round, *[[0.0] * len(sizes)] * 2
+            account.round = round
+            account.asked = account.used = [0.0] * len(sizes)
         self.asked, self.used = np.array(account.asked), np.array(account.used)
         self.salts = [
             draws.salt(book.db.seed, "pace", book.row.name, round, s) for s in budget.stocks

@@ -1,7 +1,7 @@
 """What a member's purchases and past offers say about them, as attributes of each decision."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from statistics import fmean
 from typing import Any
 
@@ -9,7 +9,6 @@ import polars as pl
 
 from befit.campaigns.live import load_revision
 from befit.campaigns.plugins import Source
-from befit.offers import plain
 from befit.offers.book import Book
 from befit.people import history
 from befit.people.catalogue import Catalogue
@@ -18,7 +17,7 @@ from befit.people.history import History
 from befit.people.identity import Identities, Identity
 from befit.spec.offers import BASKET
 from befit.spec.time import duration
-from befit.store import decisions, specs
+from befit.store import specs
 
 COUNT, SPEND = "purchases.count", "purchases.spend"
 
@@ -77,54 +76,37 @@ class PastOffers(Source):
         return now - self.lookback - book.rules.longest, now - book.rules.shortest
 
     def for_many(self, who: Identities, context: pl.DataFrame, now: int) -> pl.DataFrame:
-        ended = pl.col("expires").is_between(now - self.lookback, now, closed="right")
+        parts = [self._of_some(some, now) for some in self.books[0].in_parts(who.people)]
+        return who.aligned(pl.concat(parts), "owner")
+
+    def _of_some(self, who: Identities, now: int) -> pl.DataFrame:
         lives = pl.concat(book.lives(who, *self._made_in(book, now), now) for book in self.books)
-        found = (
-            lives.filter(ended)
-            .group_by("owner")
-            .agg(
-                pl.len().cast(pl.Int64).alias("offers.count"),
-                pl.col("added_at").is_not_null().mean().alias("offers.added"),
-                pl.col("completed_at").is_not_null().mean().alias("offers.completed"),
-            )
+        ended = lives.filter(pl.col("expires").is_between(now - self.lookback, now, closed="right"))
+        return ended.group_by("owner").agg(
+            pl.len().cast(pl.Int64).alias("offers.count"),
+            pl.col("added_at").is_not_null().mean().alias("offers.added"),
+            pl.col("completed_at").is_not_null().mean().alias("offers.completed"),
         )
-        return who.aligned(found, "owner")
 
     def for_one(self, who: Identity, context: Mapping[str, Any], now: int) -> Mapping[str, Any]:
-        ended = []
-        for book in self.books:
-            first, _ = self._made_in(book, now)
-            lives = None if who.links else plain.lives(book, who.person, first, now)
-            if lives is None:
-                return self._by_frames(who, now)
-            ended += [life for life in lives if 0 <= now - life.expires < self.lookback]
+        ended = [
+            life
+            for book in self.books
+            for life in book.lives_of_one(who, self._made_in(book, now)[0], now)
+            if now - self.lookback < life.expires <= now
+        ]
         if not ended:
             return {}
         return {
             "offers.count": len(ended),
-            "offers.added": fmean(life.added for life in ended),
-            "offers.completed": fmean(life.completed for life in ended),
+            "offers.added": fmean(life.added_at is not None for life in ended),
+            "offers.completed": fmean(life.completed_at is not None for life in ended),
         }
-
-    def _by_frames(self, who: Identity, now: int) -> Mapping[str, Any]:
-        db = self.db
-        if not any(
-            decisions.held_by(db, book.row.id, who.ids, None, self._made_in(book, now))
-            for book in self.books
-        ):
-            return {}
-        found = self.for_many(Identities(db, pl.Series([who.person])), pl.DataFrame(), now)
-        return found.row(0, named=True) if found.width else {}
 
 
 def sources(book: Book) -> Iterator[Source]:
     """Those that no export control forbids to this campaign."""
-    controls = Controls(Catalogue(book.db))
-    uses = controls.uses_of(book.row.name, book.revision.spec)
-
-    def allowed(events: Sequence[str]) -> bool:
-        return all(uses.isdisjoint(controls.of_event(event)) for event in events)
-
+    allowed = partial(Controls(Catalogue(book.db)).allow_events, book.row.name, book.revision.spec)
     if allowed([book.programme.trip]):
         yield Purchases(book)
     if allowed(book.programme.events):

@@ -1,32 +1,51 @@
 """The life of each offer, from events alone. Pure: no I/O and no clock.
 
-Nothing is counted up as events arrive, so late, repeated and reordered events change nothing.
+Nothing is counted up as events arrive, so late, repeated and reordered events change nothing. The
+rules are written for one member, and `lives` takes a table through them member by member.
 """
 
-from collections.abc import Mapping
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
+from operator import attrgetter, itemgetter
+from typing import Any, NamedTuple
 
+import orjson
 import polars as pl
 
-from befit.offers.baskets import baskets
-from befit.policy.credit import match, properties, superseded
+from befit.offers.baskets import Basket, Event, baskets, text_of
+from befit.policy.credit import match
 from befit.spec.campaign import CampaignSpec
 from befit.spec.offers import Offer, to_units
 from befit.spec.time import duration
 
+Made = tuple[str, int, str, str | None, str]  # a decision's person, at, send, variant and id
+
+_TAGS = frozenset(("campaign", "send", "decision", "offer"))
 _TERMS = {"variant": pl.String, "offer": pl.String} | dict.fromkeys(
     ("needed", "spend", "reward", "valid"), pl.Int64
 )
-_TAGS = ("send", "decision", "offer")
+_PROGRESS = {"decision": pl.String} | dict.fromkeys(("added_at", "trips", "completed_at"), pl.Int64)
+_BOUGHT = {"owner": pl.String, "at": pl.Int64, "properties": pl.String, "amount": pl.Int64}
+_AT = attrgetter("at")
 
 
-def terms_of(offers: Mapping[str, tuple[str, Offer]]) -> pl.DataFrame:
-    """A row for each variant that makes an offer, from the alternative's name and its offer."""
-    rows = [
-        (variant, name, o.trips, to_units(o.spend), to_units(o.reward), duration(o.valid))
-        for variant, (name, o) in offers.items()
-    ]
-    return pl.DataFrame(rows, _TERMS, orient="row")
+class Terms(NamedTuple):
+    """An offer in `UNITS` and microseconds."""
+
+    name: str  # of its alternative
+    trips: int
+    spend: int
+    reward: int
+    valid: int
+    written: Offer
+
+    @classmethod
+    def of(cls, name: str, offer: Offer) -> "Terms":
+        money = to_units(offer.spend), to_units(offer.reward)
+        return cls(name, offer.trips, *money, duration(offer.valid), offer)
 
 
 @dataclass(frozen=True)
@@ -35,15 +54,77 @@ class Rules:
 
     campaign: str
     spec: CampaignSpec
-    terms: pl.DataFrame  # retired variants included
+    terms: Mapping[str, Terms]  # by variant, retired ones included
 
-    @property
+    @cached_property
     def longest(self) -> int:
-        return max(self.terms["valid"], default=0)
+        return max((terms.valid for terms in self.terms.values()), default=0)
 
-    @property
+    @cached_property
     def shortest(self) -> int:
-        return min(self.terms["valid"], default=0)
+        return min((terms.valid for terms in self.terms.values()), default=0)
+
+
+@dataclass(slots=True)
+class Life:
+    """An offer that a member was made."""
+
+    campaign: str
+    decision: str
+    send: str
+    terms: Terms
+    at: int
+    expires: int
+    counts: bool  # not if it went to a second id of somebody who already held a decision
+    added_at: int | None = None
+    trips: int = 0
+    completed_at: int | None = None
+
+    def fits(self, properties: Mapping[str, Any]) -> bool:
+        """Whether an event's tags allow this offer. As in `credit`, a decision's id settles it."""
+        if _TAGS.isdisjoint(properties):
+            return True
+        if decision := text_of(properties.get("decision")):
+            return decision == self.decision
+        own = {"campaign": self.campaign, "send": self.send, "offer": self.terms.name}
+        return all(text_of(properties.get(tag)).lower() in ("", own[tag].lower()) for tag in own)
+
+
+def follow(
+    rules: Rules, decisions: Iterable[Made], events: Iterable[Event], bought: Sequence[Basket]
+) -> list[Life]:
+    """One member's offers, oldest first, from their decisions in that order and their `baskets`."""
+    offers, opt_in = list(_offered(rules, decisions)), rules.spec.offers.opt_in
+    for at, text in sorted((at, text) for _, name, at, text, _ in events if name == opt_in):
+        properties = orjson.loads(text)
+        for life in reversed(offers):
+            if life.at <= at < life.expires and life.counts and life.fits(properties):
+                life.added_at = at if life.added_at is None else life.added_at
+                break
+    for life in offers:
+        if life.added_at is not None:
+            first, end = (bisect_left(bought, at, key=_AT) for at in (life.added_at, life.expires))
+            _count_trips(life, bought[first:end])
+    return offers
+
+
+def _offered(rules: Rules, decisions: Iterable[Made]) -> Iterator[Life]:
+    span, latest = rules.spec.goal.span, dict[str, tuple[str, int]]()
+    for person, at, send, variant, id in decisions:
+        holder, since = latest.get(send, (person, at))
+        latest[send] = person, at
+        if terms := rules.terms.get(variant or ""):
+            counts = holder == person or at - since >= span
+            yield Life(rules.campaign, id, send, terms, at, at + terms.valid, counts)
+
+
+def _count_trips(life: Life, bought: Iterable[Basket]) -> None:
+    for basket in bought:
+        if basket.amount >= life.terms.spend and life.fits(basket.properties):
+            life.trips += 1
+            if life.trips == life.terms.trips:
+                life.completed_at = basket.at
+                return
 
 
 def lives(
@@ -55,46 +136,38 @@ def lives(
     Both frames are as `credit` takes them, and events have their `id` too. Money is in `UNITS`.
     """
     programme = rules.spec.offers
-    made = decisions.join(rules.terms, on="variant", how="left", maintain_order="left")
-    made = made.with_columns(expires=pl.col("at") + pl.col("valid")).with_row_index("life")
-    offers = made
-    if (made["person"] != made["owner"]).any():
-        offers = made.sort("at", "life").filter(~superseded(rules.spec.goal.span))
-    offers = offers.select("life", "owner", *_TAGS, "needed", "spend", "expires", since="at")
+    opted_in = events.filter(pl.col("name") == programme.opt_in)["owner"].implode()
+    theirs = decisions.filter(pl.col("owner").is_in(opted_in)).sort("at", maintain_order=True)
+    held = theirs["owner", "person", "at", "send", "variant", "decision"].rows_by_key("owner")
+    progress: list[tuple[Any, ...]] = []
+    sold: list[tuple[Any, ...]] = []
+    rows = events["owner", "name", "at", "properties", "id"].sort("owner").iter_rows()
+    for owner, some in groupby(rows, itemgetter(0)):
+        own = list(some)
+        bought = baskets(own, programme)
+        if owner in held:
+            progress += [
+                (life.decision, life.added_at, life.trips, life.completed_at)
+                for life in follow(rules, held[owner], own, bought)
+                if life.added_at is not None
+            ]
+        if span is not None:
+            sold += [(owner, basket.at, basket.text, basket.amount) for basket in bought]
 
-    opt_ins = events.filter(pl.col("name") == programme.opt_in).with_row_index("event")
-    opt_ins = _while_open(opt_ins, offers.drop_nulls("expires"), rules.campaign)
-    added = opt_ins.sort("since", "life").unique("event", keep="last")
-    added = added.group_by("life").agg(added_at=pl.col("at").min())
-
-    bought = baskets(events, programme)
-    working = offers.join(added, on="life").with_columns(since="added_at")
-    trips = _while_open(bought, working, rules.campaign).filter(pl.col("amount") >= pl.col("spend"))
-    trips = trips.sort("at").with_columns(nth=pl.col("at").cum_count().over("life").cast(pl.Int64))
-    trips = trips.filter(pl.col("nth") <= pl.col("needed"))
-    trips = trips.group_by("life").agg(
-        trips=pl.col("nth").max(),
-        completed_at=pl.col("at").filter(pl.col("nth") == pl.col("needed")).max(),
-    )
-    found = [added, trips]
+    terms = [(v, t.name, t.trips, t.spend, t.reward, t.valid) for v, t in rules.terms.items()]
+    made = _joined(decisions, pl.DataFrame(terms, _TERMS, orient="row"), "variant")
+    made = _joined(made, pl.DataFrame(progress, _PROGRESS, orient="row"), "decision")
     if span is not None:
-        sold = match(bought, decisions.with_columns(opens="at"), rules.campaign, span)
-        found.append(sold.group_by(life="row").agg(sales=pl.sum("amount"), sold_at=pl.min("at")))
-    for more in found:
-        made = made.join(more, on="life", how="left", maintain_order="left")
-    return made.drop("life").with_columns(pl.col("^(trips|sales)$").fill_null(0))
+        purchases = pl.DataFrame(sold, _BOUGHT, orient="row")
+        hits = match(purchases, decisions.with_columns(opens="at"), rules.campaign, span)
+        sales = hits.group_by("row").agg(sales=pl.sum("amount"), sold_at=pl.min("at"))
+        made = _joined(made.with_row_index("row"), sales, "row").drop("row")
+    expires = pl.col("at") + pl.col("valid")
+    return made.with_columns(pl.col("^(trips|sales)$").fill_null(0), expires=expires)
 
 
-def _while_open(events: pl.DataFrame, offers: pl.DataFrame, campaign: str) -> pl.DataFrame:
-    """Each event with every offer of its owner's that is open then and that its tags allow."""
-    events = events.join(offers, on="owner").filter(
-        pl.col("at").is_between("since", "expires", closed="left")
-    )
-    tags = properties(events, ["campaign", *_TAGS])
-    tags = tags.select(pl.all().str.strip_chars().str.to_lowercase().replace("", None))
-    allowed = [tags[tag] == events[tag].str.to_lowercase() for tag in _TAGS]
-    allowed.append(tags["campaign"] == campaign.lower())
-    return events.filter(*(fits.fill_null(True) for fits in allowed))
+def _joined(rows: pl.DataFrame, more: pl.DataFrame, key: str) -> pl.DataFrame:
+    return rows.join(more, on=key, how="left", maintain_order="left")
 
 
 def status(now: int) -> pl.Expr:

@@ -106,7 +106,7 @@ def _by_offer(results: Results, data: dict[str, Any]) -> Iterator[Block]:
 
 
 def _notices(book: Book, stocks: dict[str, Any]) -> Iterator[Notice]:
-    live = [book.offers[v][1] for v in book.revision.variants.ids if v in book.offers]
+    live = [book.offers[v].written for v in book.revision.variants.ids if v in book.offers]
     cheapest = min((offer.reward for offer in live if offer.reward), default=0)
     if stocks["budget"] and stocks["budget"]["left"] < cheapest:
         yield Notice(

@@ -8,7 +8,7 @@ import orjson
 import polars as pl
 
 from befit.spec.time import DAY, WEEK
-from befit.store.database import Database
+from befit.store.database import Database, Row
 from befit.store.decisions import ALWAYS
 from befit.store.events import EVENTS
 
@@ -28,6 +28,21 @@ ENROLMENTS = {
 }
 
 
+def _of_people(db: Database) -> str:
+    index = "INDEXED BY events_by_person_name_at" if db.url.startswith("sqlite") else ""
+    return (
+        f"SELECT person, name, at, properties, id FROM events {index} "
+        "WHERE person IN ?? AND name IN ?? AND at BETWEEN ? AND ?"
+    )
+
+
+def events_of_one(
+    db: Database, ids: Sequence[str], names: Sequence[str], first: int, last: int
+) -> list[Row]:
+    """As `events.of_one`, with the ids by which refunds may name purchases."""
+    return db.rows(_of_people(db), db.many(ids), db.many(names), first, last)
+
+
 def events_of(
     db: Database,
     ids: pl.Series,
@@ -36,25 +51,17 @@ def events_of(
     last: int,
     refund: str | None = None,
 ) -> pl.DataFrame:
-    """As `events.of_each`, with the ids by which refunds may name purchases.
+    """`events_of_one` for many people.
 
     With the name of the `refund` event, only those and what may hold a negative amount.
     """
-    index = "INDEXED BY events_by_person_name_at" if db.url.startswith("sqlite") else ""
-    sql = (
-        f"SELECT person, name, at, properties, id FROM events {index} "
-        "WHERE person IN ?? AND name IN ?? AND at BETWEEN ? AND ?"
-    )
-    parameters = [
-        db.many(ids.unique().sort() if first <= last else []),
-        db.many(names),
-        first,
-        last,
-    ]
+    sql, schema = _of_people(db), EVENTS | {"id": pl.String}
+    if first > last or not len(ids):
+        return pl.DataFrame(schema=schema)
+    parameters = db.many(ids.unique().sort()), db.many(names), first, last
     if refund:
-        sql += f" AND {_IS_REFUND}"
-        parameters += [refund, *_LIKE_MINUS]
-    return db.frame(EVENTS | {"id": pl.String}, sql, *parameters)
+        return db.frame(schema, f"{sql} AND {_IS_REFUND}", *parameters, refund, *_LIKE_MINUS)
+    return db.frame(schema, sql, *parameters)
 
 
 def returners(db: Database, trip: str, refund: str, first: int, last: int) -> pl.Series:
