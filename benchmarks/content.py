@@ -65,33 +65,37 @@ def gain(rates):
 
 
 def regrets(past, later):
-    """The clicks that each test loses. They run one after another, in one database."""
+    """The clicks that each test loses. They run one after another, in one database.
+
+    Whether the nth reader of a headline clicks is the same in every run, so runs differ by what
+    befit knew, more than by luck.
+    """
     scratch, lost = Scratch(), []
     if past is not None:
         learn(scratch, past)
     for n, test in enumerate(later):
         made, rates = start(scratch, f"t{n}", test["headline"]), test["rate"].to_numpy()
-        luck, regret = np.random.default_rng(n).random((WAVES, WAVE)), 0.0
+        would_click = np.random.default_rng(n).random((len(rates), WAVES * WAVE)) < rates[:, None]
+        readers = np.zeros(len(rates), int)
         for wave in range(WAVES):
             scratch.go_to(2 * n, hours=wave)
-            people = ids(n, wave * WAVE + np.arange(WAVE)).to_frame()
-            got = rates[made.decide_batch(people)["variant"].cast(pl.Int32).to_numpy()]
-            regret += (rates.max() - got).sum()
+            sent = made.decide_batch(ids(n, wave * WAVE + np.arange(WAVE)).to_frame())
+            turn = sent.select(pl.int_range(pl.len()).over("variant")).to_series().to_numpy()
+            got = sent["variant"].cast(pl.Int32).to_numpy()
+            clicks = sent.filter(would_click[got, readers[got] + turn]).select("person")
+            readers += np.bincount(got, minlength=len(rates))
             at = scratch.go_to(2 * n, hours=wave + 0.1)
-            clicks = people.filter(luck[wave] < got).with_columns(event=pl.lit("click"), at=at)
-            scratch.engine.track_batch(clicks)
+            scratch.engine.track_batch(clicks.with_columns(event=pl.lit("click"), at=at))
             if wave < WAVES - 1:
                 made.train()
-        lost.append(regret)
+        lost.append(readers @ (rates.max() - rates))
     return np.array(lost)
 
 
 def replay(tests, size):
     past = tests.filter(pl.col("week") < LATER)
     later = tests.filter(pl.col("week") >= LATER).partition_by("test")
-    later = [
-        later[i] for i in np.linspace(0, len(later) - 1, min(size or 240, len(later)), dtype=int)
-    ]
+    later = later[:: len(later) // size] if size else later
     text = pl.col("headline")
     shuffled = past.with_columns(text.gather(np.random.default_rng(0).permutation(past.height)))
     backwards = past.sort("week", "test", "rate").with_columns(text.reverse().over("test"))

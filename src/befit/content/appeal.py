@@ -21,9 +21,11 @@ from befit.learn.model import Arrays
 AXES = 128
 
 # Prior variances, in log-odds.
-_MEANING, _WORDS, _FORM = 0.04, 0.02, 0.001
+_MEANING, _WORDS, _FORM = 0.07, 0.012, 0.001
 _LEVEL = 10.0
-_NEARNESS = 0.8
+_CHANCE = 0.004  # between two sends of the very same thing
+_PASSING = 0.4  # on top of what lasts, each contest has this much taste of its own
+_FALL_OFF = 0.6  # of likeness, with the distance between embeddings
 _ACROSS_COMPONENTS = 0.5  # the correlation between one text's effects as a subject and as a button
 
 _ROWS_AT_ONCE = 500
@@ -50,11 +52,18 @@ class Reading:
             for name, ours in self.places.items():
                 theirs = other.places[name]
                 lengths = (ours[rows] ** 2).sum(axis=1, keepdims=True) + (theirs**2).sum(axis=1)
-                near = np.exp(_NEARNESS * (2 * ours[rows] @ theirs.T - lengths))
-                alike += _MEANING * np.nan_to_num(near, copy=False)
+                distance = np.sqrt((lengths - 2 * ours[rows] @ theirs.T).clip(min=0))
+                alike += _MEANING * np.nan_to_num(np.exp(-_FALL_OFF * distance), copy=False)
             alike[self.components[rows, None] != other.components] *= _ACROSS_COMPONENTS
             total[rows] = alike @ other.members.T
         return self.members @ total
+
+    def unread(self) -> np.ndarray:
+        """The variance of each entry's effect that is like no other's."""
+        placed = np.zeros(len(self.form), bool)
+        for places in self.places.values():
+            placed |= ~np.isnan(places[:, 0])
+        return _CHANCE + _MEANING * (self.members @ ~placed)
 
     def to_arrays(self) -> Arrays:
         arrays = {"members": self.members.indptr, "components": self.components, "form": self.form}
@@ -113,8 +122,9 @@ def fit(contests: Sequence[Contest], blocks: Arrays) -> Arrays:
     reading = read(model, seen.entries, blocks)
     covariance = reading.likeness(reading)
     spans = [slice(start, end) for start, end in pairwise(np.cumsum([0, *seen.sizes]))]
+    noise = seen.noise + reading.unread()
     for span in spans:
-        covariance[span, span] += _LEVEL + np.diag(1 / seen.weight[span])
+        covariance[span, span] += _PASSING * covariance[span, span] + _LEVEL + np.diag(noise[span])
     # Row by row, a Cholesky factor conditions on all earlier rows: the forecasts come for free.
     factor = linalg.cholesky(covariance.T, overwrite_a=True, check_finite=False).T
     surprise = linalg.solve_triangular(factor, seen.effect.astype(np.float32), lower=True)

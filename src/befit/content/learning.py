@@ -44,10 +44,6 @@ def advise(live: Live, features: Features) -> Advice | None:
     if live.spec.policy.model not in priors.ADVISED:
         return None
     arrays = priors.prior(live.db, live.name, live.revision)
-    if arrays and (live.spec.policy.model, live.spec.policy.explorer) == ("auto", "thompson"):
-        # It draws narrowly, so it would stake a first send on the favourite and learn too little of
-        # the others, which costs as much as the prior earns.
-        arrays["prior_variance"] *= 4
     for adviser in shared_trees.advise, tastes.advise:
         if advice := adviser(live, features):
             arrays, features = arrays | advice.arrays, advice.features or features

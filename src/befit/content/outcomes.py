@@ -7,7 +7,7 @@ from scipy.special import logit, softmax
 
 from befit.content.contests import Contest
 
-UNREAD = 0.03  # the variance that no reading of an entry could explain
+_UNREAD = 0.03  # the variance that no reading of an entry is likely to explain
 
 # The slope of outcomes on forecasts: what it may be, its prior, and its chance of changing.
 _SLOPES = np.array([-1.0, 0.0, 0.5, 1.0, 1.5, 2.0])
@@ -30,8 +30,8 @@ class Outcomes:
         added = 0.5 / np.minimum(self.rate, 1 - self.rate)
         own = (converted + added * self.rate) / (sent + added)
         near = (own + self.rate) / 2
-        self._noise = 1 / (sent * near * (1 - near))
-        self.weight = 1 / (self._noise + UNREAD)
+        self.noise = 1 / (sent * near * (1 - near))
+        self.weight = 1 / (self.noise + _UNREAD)
         self.effect = self.centred(logit(own))
 
     def _total(self, values: np.ndarray) -> np.ndarray:
@@ -43,14 +43,14 @@ class Outcomes:
     def variance_around(self, forecast: np.ndarray) -> float:
         """Of true effects. It starts as if four precise entries had shown the usual spread."""
         spare, counts = 1 - self.weight / self._total(self.weight), self.weight**2
-        excess = (self.effect - forecast) ** 2 - spare * self._noise
-        doubt = 4 / (2 * UNREAD) ** 2
+        excess = (self.effect - forecast) ** 2 - spare * self.noise
+        doubt = 4 / (2 * _UNREAD) ** 2
         return max(float((counts @ excess + doubt * 0.04) / (counts @ spare + doubt)), 0.02)
 
     def evidence(self, forecast: np.ndarray, variance: float) -> np.ndarray:
         """Contests x slopes: log-likelihoods."""
         forecast = self.centred(forecast)
-        pull = forecast / (self._noise + variance)
+        pull = forecast / (self.noise + variance)
         agreement, strength = (
             np.bincount(self._contest, pull * x) for x in (self.effect, forecast)
         )
@@ -67,5 +67,8 @@ def updated(belief: np.ndarray, evidence: np.ndarray) -> np.ndarray:
 
 
 def trust(belief: np.ndarray) -> float:
-    """What to multiply forecasts by: 0 if they never held, or have stopped holding."""
-    return max(float(belief @ _SLOPES), 0.0)
+    """What to multiply forecasts by: 0 if they never held, or have stopped holding.
+
+    Never above 1: early forecasts are timid for want of data, and later ones need not be.
+    """
+    return float(np.clip(belief @ _SLOPES, 0, 1))

@@ -23,6 +23,8 @@ MAX_PIECES = 8000  # the latest; time grows with their cube, and memory with the
 MIN_TRUST = 0.1
 DISTRUSTED = "Earlier results have not foretold later ones, so they say little about new content."
 
+# Forecasts err with heavy tails, and a wrong favourite costs more than a right one earns.
+_CAUTION = 2.0
 _REVIEW = "review"
 _MAX_REVIEWED = 50  # the latest campaigns
 
@@ -137,6 +139,6 @@ def prior(db: Database, campaign: str, revision: Revision) -> Arrays:
             mean[number] = model["forecast"][seen[0]]
     return {
         "prior_mean": trusted * mean,
-        "prior_variance": np.where(np.isnan(mean), np.nan, model["variance"]),
+        "prior_variance": np.where(np.isnan(mean), np.nan, _CAUTION * model["variance"]),
         "prior_level": model["level"],
     }

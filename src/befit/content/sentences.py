@@ -22,7 +22,8 @@ class SentenceModel:
         )
 
     def embed(self, texts: Sequence[str]) -> np.ndarray:
-        """The mean of each text's tokens. Texts of one length run together, so none is padded."""
+        """The mean of each text's tokens, for its meaning, and how the first token differs from
+        that, which holds its manner. Texts of one length run together, so none is padded."""
         cut = Truncation(_MAX_TOKENS)
         tokens = [self._tokenizer.encode(text, padding=None, truncation=cut).ids for text in texts]
         lengths, vectors = np.array([len(ids) for ids in tokens]), dict[int, np.ndarray]()
@@ -35,5 +36,7 @@ class SentenceModel:
                 "token_type_ids": np.zeros_like(ids),
             }
             inputs = {wanted.name: known[wanted.name] for wanted in self._session.get_inputs()}
-            vectors.update(zip(rows, self._session.run(None, inputs)[0].mean(axis=1), strict=True))
+            states = self._session.run(None, inputs)[0]
+            mean = states.mean(axis=1)
+            vectors.update(zip(rows, np.hstack([mean, states[:, 0] - mean]), strict=True))
         return np.array([vectors[row] for row in range(len(texts))])

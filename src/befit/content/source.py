@@ -50,8 +50,7 @@ class Histories(Source):
 def plugin(db: Database, campaign: CampaignRow, revision: Revision) -> Iterator[Source]:
     if not people.any_in(db, histories.TABLE):
         return
-    controls = Controls(Catalogue(db))
-    uses = controls.uses_of(campaign.name, revision.spec)
     learnt = (taste.get("event", "click") for taste in specs.definitions(db, "tastes").values())
-    if all(uses.isdisjoint(controls.of_event(event)) for event in {"open", "click", *learnt}):
+    events = {"open", "click", *learnt}
+    if Controls(Catalogue(db)).allow_events(campaign.name, revision.spec, events):
         yield Histories(db)

@@ -18,7 +18,7 @@ from befit.learn.model import Arrays
 from befit.policy.draws import salt
 from befit.present.numbers import counted
 from befit.spec.fields import parse
-from befit.spec.language import TasteSpec
+from befit.spec.tastes import TasteSpec
 from befit.spec.time import DAY
 from befit.store import Database, histories, specs
 

@@ -7,13 +7,13 @@ from pydantic import field_validator
 from befit.spec.campaign import CampaignSpec
 from befit.spec.delivery import DeliverySections
 from befit.spec.fields import Name
-from befit.spec.language import LanguageSections
 from befit.spec.people import PeopleSections
+from befit.spec.tastes import TasteSections
 
 MAX_OF_A_KIND = 2_000
 
 
-class Spec(PeopleSections, LanguageSections, DeliverySections):
+class Spec(PeopleSections, TasteSections, DeliverySections):
     campaigns: dict[Name, CampaignSpec] = {}
 
     @field_validator("*", mode="before")

@@ -4,6 +4,7 @@ Each published coefficient has its `members` (the alternatives that it applies t
 that it multiplies (CONSTANT for none), a `mean`, and `deviations` from that in each draw.
 """
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -18,6 +19,7 @@ from befit.learn.model import Arrays, Fit, Task
 
 CONSTANT = -1
 _MAX_DRAWS = 256
+_FIRST_DRAWS = 128  # with fewer, chance would skew the split from which most is learnt
 _NEGLIGIBLE = 0.03  # inclusion
 
 
@@ -27,13 +29,15 @@ def fit(task: Task, lessons: Sequence[Lesson], memory: Arrays, selective: bool) 
     drawn, kept = sample(task, lessons, within("sample", memory), by_outcome=not direct)
     usual = float(task.advice.get("prior_level", 0.0))
     main = outcomes.values(drawn) if direct else outcomes.conversions(drawn, usual)
-    draws = min(-(-3 * len(task.variants.live) // LANES) * LANES, _MAX_DRAWS)
+    tested = bool(drawn.rows["converted"].any())
+    draws = LANES * math.ceil(3 * len(task.variants.live) / LANES)
+    draws = min(draws if tested else max(draws, _FIRST_DRAWS), _MAX_DRAWS)
     fitters = {"main": Fitter(task, main, Recipe(selective), draws)}
     if task.valued and selective:
         recipe = Recipe(selective, priors.WORTH_DOUBT)
         fitters["worth"] = Fitter(task, outcomes.order_values(drawn), recipe, draws)
-    informed = bool(drawn.rows["converted"].any() or fitters["main"].advice)
-    weights, remembered = {"informed": np.array(informed)}, _named("sample", kept)
+    weights = {"tested": np.array(tested), "advised": np.array(bool(fitters["main"].advice))}
+    remembered = _named("sample", kept)
     for name, fitter in fitters.items():
         fitted = fitter.fit(within(name, memory))
         weights |= _named(name, _published(fitter, fitted))

@@ -3,11 +3,16 @@
 from functools import partial
 
 from befit.learn.glm import publishing, scoring
+from befit.learn.model import Arrays, Task
 
 # Thompson sampling at the posterior's full spread explores more than it earns back. Narrower draws
 # alone would drop an unlucky variant too soon, so the less known ones get the benefit of the doubt.
 TEMPER = 0.35
 HOPE = 0.6
+FIRST_TEMPER = 0.6  # on advice alone, everything is still to be learnt
 
 fit = partial(publishing.fit, selective=True)
-scorer = partial(scoring.GlmScorer, temper=TEMPER, hope=HOPE)
+
+
+def scorer(task: Task, weights: Arrays) -> scoring.GlmScorer:
+    return scoring.GlmScorer(task, weights, TEMPER if weights["tested"] else FIRST_TEMPER, HOPE)

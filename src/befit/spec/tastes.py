@@ -12,5 +12,5 @@ class TasteSpec(Section):
     size: Annotated[int, Field(ge=0, le=16)] = 6  # 0 leaves only the counts of messages
 
 
-class LanguageSections(Section):
+class TasteSections(Section):
     tastes: Annotated[dict[AttributeName, TasteSpec], Field(max_length=4)] = {}
