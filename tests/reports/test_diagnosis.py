@@ -128,3 +128,35 @@ def test_too_little_data_says_how_much_more(lite, clock):
     report = made.report()
     assert 0 < few < 200 < report.to_dict()["more_decisions_needed"]
     assert "more decisions" in str(report)
+
+
+def test_earlier_events_and_those_of_other_campaigns_are_no_mistake(lite, clock):
+    old = campaign(lite, name="old")
+    play_day(lite, clock, old, people(300))
+    clock.advance(days=7)
+    new = campaign(lite, name="new", policy={"explorer": "uniform"})
+    new.decide_batch(people(300))
+    assert not codes(new)
+    clicks(lite, people(20), clock.advance(hours=1))
+    clicks(lite, people(200, "other"), clock.now, campaign=pl.lit("Old"))
+    assert not codes(new)
+
+
+@pytest.mark.parametrize(
+    ("weights", "converting", "lift_code"),
+    [
+        ({"added": 1, "reward": 0}, "opt-in within 2 days", "needs_another_metric"),
+        ({"added": 1, "sales": 0.1}, "opt-in or completion or sale within 2 days", None),
+    ],
+)
+def test_a_weighted_goal_is_not_taken_for_one_event(lite, clock, weights, converting, lift_code):
+    offer = {"offer": {"trips": 2, "spend": 30, "reward": 5, "valid": "1d"}}
+    goal = {"weights": weights, "window": "2d"}
+    made = campaign(lite, {"a": offer}, goal=goal, holdout=0.3, offers={"trip": "order"})
+    made.decide_batch(people(400))
+    assert "purchase" not in codes(made)["no_goal_events"]["text"]
+    clicks(lite, people(200), clock.advance(hours=1), "offer_added")
+    clock.advance(days=3)
+    report = made.report()
+    assert converting in str(report)
+    assert report.to_dict()["lift"]["holdout"]["code"] == lift_code

@@ -31,6 +31,10 @@ _WEIGHTED = dict.fromkeys(("counted", "w", "wy", "wyy", "ww", "wwy", "wwyy"), pl
 _EXTREMES = {"first": pl.Int64, "largest": pl.Float64}
 _INVERSES = {"people": pl.Float64, "inverse": pl.Float64}
 
+_NO_CELLS = pl.DataFrame(schema=_CELL | _PLAIN | _WEIGHTED | _EXTREMES)
+_NO_BUCKETS = pl.DataFrame(schema=_BUCKET | _PLAIN)
+_NO_SPREADS = pl.DataFrame(schema=_SPREAD | _INVERSES)
+
 
 @dataclass(frozen=True)
 class Sums:
@@ -38,11 +42,9 @@ class Sums:
     person, so that one person's decisions stay together. `spreads` hold, for a sample of each
     policy's people, 1 / probability of every variant that they could have got."""
 
-    cells: pl.DataFrame = field(
-        default_factory=lambda: pl.DataFrame(schema=_CELL | _PLAIN | _WEIGHTED | _EXTREMES)
-    )
-    buckets: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=_BUCKET | _PLAIN))
-    spreads: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=_SPREAD | _INVERSES))
+    cells: pl.DataFrame = field(default_factory=_NO_CELLS.clone)
+    buckets: pl.DataFrame = field(default_factory=_NO_BUCKETS.clone)
+    spreads: pl.DataFrame = field(default_factory=_NO_SPREADS.clone)
 
     @classmethod
     def of_decisions(cls, decisions: pl.DataFrame, keys: np.ndarray) -> "Sums":
@@ -135,7 +137,7 @@ def bucket_of(keys: np.ndarray) -> np.ndarray:
 def eligibility(packed: pl.Series, variants: int) -> np.ndarray:
     """Rows x variants, from the log's `eligible` bits. A null stands for all."""
     everything = np.packbits(np.ones(variants, bool)).tobytes()
-    bits = np.frombuffer(b"".join(packed.fill_null(everything)), np.uint8)
+    bits = np.frombuffer(b"".join(packed.fill_null(everything).to_list()), np.uint8)
     return np.unpackbits(bits.reshape(-1, len(everything)), axis=1, count=variants).astype(bool)
 
 

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from befit.measure.estimate import Estimate
-from befit.spec.time import to_datetime
+from befit.spec.time import DAY, HOUR, SECOND, to_datetime
 
 MISSING = "–"
 
@@ -40,6 +40,13 @@ def roughly(count: float) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def span(length: int) -> str:
+    """In the largest unit that divides it."""
+    units = {"day": DAY, "hour": HOUR, "minute": 60 * SECOND}
+    name = next((name for name, unit in units.items() if length % unit == 0), "second")
+    return counted(length // units.get(name, SECOND), name)
 
 
 def day(at: int, *, year: bool = True) -> str:

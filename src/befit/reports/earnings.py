@@ -4,16 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from befit.measure.estimate import NEEDS_ANOTHER_METRIC, Estimate
-from befit.present import Block, Figure, Figures, Notice, Range, Ranges, Section, Table, Text
+from befit.present import Block, Figure, Figures, Notice, Range, Ranges, Section, Table, Text, goals
 from befit.present.numbers import moment
 from befit.reports.results import BASELINES, Results
-from befit.spec.goal import Goal
-
-
-def rate_name(goal: Goal) -> str:
-    if goal.valued:
-        return f"{goal.value or 'weighted outcome'} per {goal.given or 'person'}"
-    return f"{goal.event} rate per {goal.given}" if goal.given else f"{goal.event} rate"
 
 
 def verdict(results: Results, notices: Sequence[Notice]) -> tuple[str, str]:
@@ -28,12 +21,15 @@ def verdict(results: Results, notices: Sequence[Notice]) -> tuple[str, str]:
         closes = results.sums.cells["first"].sort()[0] + results.goal.horizon
         return "waiting", f"It is too early to say. The first window closes on {moment(closes)}."
     lifts = {BASELINES[over]: lift for over, lift in results.telling_lifts.items() if not lift.code}
-    if better := next((name for name, lift in lifts.items() if lift.high < 0), None):
-        return "losing", f"No. It earns less than {better}."
-    if worse := next((name for name, lift in lifts.items() if lift.low > 0), None):
-        if worse != (first := next(iter(lifts))):
-            return "earning", f"It earns more than {worse}, but not yet clearly more than {first}."
-        return "earning", f"Yes. It earns more than {worse}."
+    loses_to = [name for name, lift in lifts.items() if lift.high < 0]
+    beats = [name for name, lift in lifts.items() if lift.low > 0]
+    if loses_to:
+        return "losing", f"No. It earns less than {loses_to[0]}."
+    if beats:
+        beaten, first = beats[0], next(iter(lifts))
+        if beaten != first:
+            return "earning", f"It earns more than {beaten}, but not yet clearly more than {first}."
+        return "earning", f"Yes. It earns more than {beaten}."
     if results.winner:
         return "winner", f"Yes. It has found a winner, '{results.winner}'."
     return "learning", "It is running, but no gain stands out from chance yet."
@@ -46,12 +42,13 @@ def working(results: Results, notices: Sequence[Notice]) -> Section:
     if treated := results.by_group.get("treatment"):
         waiting = results.decisions - results.closed
         among = " of the treatment group" * (len(results.by_group) > 1)
+        converting = f"{goals.conversion(goal)} {goals.within(goal)}"
         figures = [
             Figure(
                 "Decisions", f"{results.decisions:,}", f"{waiting:,} still open" * bool(waiting)
             ),
-            Figure("Conversions", f"{results.conversions:,}", f"{goal.event} within {goal.window}"),
-            Figure("So far", scale.level(treated["rate"]), rate_name(goal) + among),
+            Figure("Conversions", f"{results.conversions:,}", converting),
+            Figure("So far", scale.level(treated["rate"]), goals.rate(goal) + among),
         ]
         blocks.append(Figures(figures))
     counts = {name: getattr(results, name) for name in ("decisions", "closed", "conversions")}
@@ -71,11 +68,7 @@ def earned_sentence(results: Results) -> str:
         return "That cannot be told yet."
     over, lift = results.headline
     total, written = extra(lift), results.scale.total
-    what = (
-        f"in {results.goal.value or 'weighted outcome'}, after costs,"
-        if results.goal.valued
-        else "conversions"
-    )
+    what = f"in {goals.aim(results.goal)}, after costs," if results.goal.valued else "conversions"
     if not lift.clear:
         return (
             f"No clear difference yet: between {written(total.low, '+')} and "

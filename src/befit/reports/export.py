@@ -25,11 +25,12 @@ def slices(live: Live, *, context: bool) -> Iterator[pl.DataFrame]:
     metrics = {f"metric_{name}": Ledger(live, goal) for name, goal in live.spec.metrics.items()}
     added = dict.fromkeys(metrics, pl.Float64) | ({"context": pl.String} if context else {})
     yield _shown(live, pl.DataFrame(schema={**DECISIONS, **_OUTCOMES, **added}), list(added))
+    as_seen_by = {name: {one.id: one for one in other.chunks} for name, other in metrics.items()}
     for chunk in ledger.chunks:
         rows = outcomes(ledger, chunk)
         for name, other in metrics.items():
-            same = next(one for one in other.chunks if one.id == chunk.id)  # it may have grown
-            rows = rows.with_columns(outcomes(other, same)["outcome"].head(chunk.size).alias(name))
+            theirs = outcomes(other, as_seen_by[name][chunk.id])  # the chunk may have grown
+            rows = rows.with_columns(theirs["outcome"].head(chunk.size).alias(name))
         if context:
             attributes = ledger.context(chunk)
             text = attributes.to_struct().struct.json_encode() if attributes.width else pl.lit("{}")

@@ -1,7 +1,7 @@
 """The sums of a whole log. Each chunk's are cached, so a report reads only what has changed."""
 
 from collections.abc import Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 import polars as pl
@@ -17,6 +17,7 @@ from befit.store import log, reports
 from befit.store.log import Chunk
 
 _THREADS = 2
+_WAITING = 4  # chunks that are read and not yet added up, so that memory stays flat
 _SAMPLED_PEOPLE = 500
 _SAMPLED_CELLS = 100_000  # people x variants
 _POLICIES_A_DAY = 12  # the others borrow from the one before
@@ -47,9 +48,10 @@ def outcomes(ledger: Ledger, chunk: Chunk) -> pl.DataFrame:
 
 
 def _sums_by_chunk(ledger: Ledger) -> dict[Chunk, Sums]:
-    kind, stamps = f"sums {goal_key(ledger.goal)}", {c: _stamp(ledger, c) for c in ledger.chunks}
+    kind = f"sums {goal_key(ledger.goal)}"
+    stamps = {chunk: _stamp(ledger, chunk) for chunk in ledger.chunks}
     cached = log.cached(ledger.db, ledger.live.id, kind)
-    stale = [c for c, stamp in stamps.items() if not stamp or cached.get(c.id, [""])[0] != stamp]
+    stale = [c for c, stamp in stamps.items() if c.id not in cached or cached[c.id][0] != stamp]
     fresh = dict(zip(stale, _summed(ledger, stale), strict=True))
     lasting = {c.id: (stamp, sums.to_bytes()) for c, sums in fresh.items() if (stamp := stamps[c])}
     log.cache(ledger.db, kind, lasting)
@@ -69,7 +71,8 @@ def _summed(ledger: Ledger, chunks: Sequence[Chunk]) -> list[Sums]:
     with ThreadPoolExecutor(_THREADS) as pool:
         for chunk in chunks:
             jobs.append(pool.submit(_sums_of, outcomes(ledger, chunk).drop_nulls("person")))
-            wait(jobs[-2 * _THREADS - 1 : -2 * _THREADS])
+            if len(jobs) > _WAITING:
+                jobs[-_WAITING - 1].result()
     return [job.result() for job in jobs]
 
 
@@ -81,7 +84,7 @@ def _spreads(ledger: Ledger, parts: Mapping[Chunk, Sums]) -> list[Sums]:
     cached, fresh, found = log.cached(ledger.db, ledger.live.id, "spreads"), {}, []
     for chunk, policies in _to_sample(parts).items():
         stamp = digest(chunk.edition, policies)
-        if cached.get(chunk.id, [None])[0] == stamp:
+        if chunk.id in cached and cached[chunk.id][0] == stamp:
             found.append(Sums.from_bytes(cached[chunk.id][1]))
         else:
             found.append(_sample(ledger, chunk, policies))
@@ -124,15 +127,14 @@ def _sample(ledger: Ledger, chunk: Chunk, policies: Sequence[PolicyKey]) -> Sums
         policy = ledger.live.loader.policy(revision, model or None)
         some = rows.filter(revision=revision, model=model)
         parts.append(spreads_of(policy, (day, revision, model), some, context))
-    return Sums.merged(parts)
+    return Sums(spreads=pl.concat(part.spreads for part in parts))
 
 
 def spreads_of(policy: Policy, key: PolicyKey, rows: pl.DataFrame, context: pl.DataFrame) -> Sums:
     """From a few of a policy's treated decisions, each with its `row` in `context`."""
     variants = policy.variants.ids
-    some = rows.gather_every(
-        1 + rows.height // min(_SAMPLED_PEOPLE, _SAMPLED_CELLS // len(variants))
-    )
+    most = min(_SAMPLED_PEOPLE, _SAMPLED_CELLS // len(variants))
+    some = rows.gather_every(1 + rows.height // most)
     theirs = context[some["row"]] if context.width else context
     codes = policy.features.encode(FrameColumns(theirs, some["at"].to_numpy(), some.height))
     eligible = eligibility(some["eligible"], len(variants))

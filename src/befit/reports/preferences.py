@@ -113,10 +113,8 @@ def _most_sent(results: Results, members: np.ndarray, but: int | None, count: in
 def _rivals(results: Results, sample: Sample) -> Iterator[_Question]:
     for component, ranking in results.alternatives.items():
         if ranking:
-            names, members = (
-                list(results.contest.spec.components[component]),
-                results.members(component),
-            )
+            names = list(results.contest.spec.components[component])
+            members = results.members(component)
             for i in _most_sent(results, members, ranking.leader, _RIVALS):
                 found = scores.between(
                     results.trial, sample.rows, members[i], members[ranking.leader]
@@ -143,14 +141,11 @@ def _gainers(results: Results, sample: Sample, baseline: str | None) -> Iterator
 def _confirmed(sample: Sample, questions: Iterator[_Question], *, gains: bool) -> list[Finding]:
     """The figures are from all of the sample; whether a group is named, from its second half."""
     features = [(feature.size, feature.ordered) for feature in sample.features.used]
+    merit = above_the_rest if gains else above_zero
     suggested = [
         (question, rule)
         for question in questions
-        if (
-            rule := Search(question.scores, sample.codes, features).best(
-                above_the_rest if gains else above_zero
-            )
-        )
+        if (rule := Search(question.scores, sample.codes, features).best(merit))
     ]
     found = []
     for question, rule in suggested:
@@ -162,7 +157,7 @@ def _confirmed(sample: Sample, questions: Iterator[_Question], *, gains: bool) -
         within, without = evidence(inside).estimate(), evidence(~inside).estimate()
         if test.estimate(ALPHA / len(suggested)).low > 0 and within.low > 0:
             finding = {
-                "rule": written(rule, sample.features.used),
+                "rule": _written(rule, sample.features.used),
                 "variant": question.variant,
                 "over": question.over,
                 "component": question.component,
@@ -174,7 +169,7 @@ def _confirmed(sample: Sample, questions: Iterator[_Question], *, gains: bool) -
     return [finding for _, finding in sorted(found, key=lambda one: -one[0])[:_SHOWN]]
 
 
-def written(rule: Rule, features: list[Feature]) -> str:
+def _written(rule: Rule, features: list[Feature]) -> str:
     return " AND ".join(_condition(features[one.feature], one.codes) for one in rule)
 
 

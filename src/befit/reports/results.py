@@ -18,6 +18,7 @@ from befit.measure.ranking import Ranking, rank
 from befit.measure.sums import TREATMENT, Sums
 from befit.measure.trial import Trial
 from befit.policy.choosing import GROUPS, HOLDOUT
+from befit.present import goals
 from befit.present.numbers import Scale
 from befit.reports.gathering import gather
 from befit.spec.fields import parse
@@ -113,15 +114,18 @@ class Results:
         if over not in self.by_group and not getattr(self.live.spec, over):
             return Estimate.unknown(NO_SUCH_GROUP, f"This campaign has no {over} group.")
         if over == GROUPS[HOLDOUT] and self._needs_the_message():
+            how = "see" if self.live.spec.metrics else "add it to"
             return Estimate.unknown(
                 NEEDS_ANOTHER_METRIC,
-                f"The holdout got no message, so it has no '{self.goal.event}' events, and "
-                "counting every one as lift would mislead. Measure something that people can do "
-                "without the message, such as a purchase: add it to the campaign's metrics.",
+                f"The holdout got no message, so it has no '{goals.conversion(self.goal)}' events, "
+                "and counting every one as lift would mislead. Measure something that people can "
+                f"do without the message, such as a purchase: {how} the campaign's metrics.",
             )
         return groups.over_group(self.sums, GROUPS.index(over)).estimate()
 
     def _needs_the_message(self) -> bool:
+        if self.goal.weights:
+            return not self.goal.weights.sales
         treated, held = (
             row["conversions"] / row["decisions"] if (row := self.by_group.get(group)) else 0
             for group in (GROUPS[TREATMENT], GROUPS[HOLDOUT])

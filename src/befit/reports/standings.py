@@ -6,9 +6,9 @@ from typing import Any
 import polars as pl
 
 from befit.measure.ranking import Ranking
-from befit.present import Block, Lines, Section, Shares, Table, Text
+from befit.present import Block, Lines, Section, Shares, Table, Text, goals
 from befit.present.numbers import chance, day
-from befit.reports.earnings import count_cells, count_columns, rate_name
+from befit.reports.earnings import count_cells, count_columns
 from befit.reports.results import Results
 from befit.spec.time import DAY
 
@@ -162,7 +162,8 @@ def _how_to_read(results: Results) -> str:
     goal = results.goal
     text = (
         "Raw rates can mislead, because variants go to different people on different days. "
-        "'Corrected' is what each would earn if everybody eligible got it, from closed windows."
+        "'Corrected' is what each would earn if everybody eligible got it, from closed windows. "
+        "'Chance best' is only a guide: it is the ranges against the leader that name a winner."
     )
     if goal.given:
         text += f" The rate is per {goal.given}; corrected figures are per person."
@@ -190,7 +191,7 @@ def _charts(results: Results, daily: pl.DataFrame, shown: Sequence[str]) -> list
     x = [day(number * DAY, year=False) for number in days["day"]]
     return [
         Lines(
-            f"Cumulative {rate_name(results.goal)}, uncorrected", x, rates, not results.goal.valued
+            f"Cumulative {goals.rate(results.goal)}, uncorrected", x, rates, not results.goal.valued
         ),
         Shares("Each day's share of sends", x, shares),
     ]

@@ -1,7 +1,12 @@
 """What only reports ask of the database."""
 
+import json
+from collections.abc import Iterator
+from typing import Any
+
 import polars as pl
 
+from befit.spec.time import DAY, WEEK
 from befit.store.database import Database
 from befit.store.events import EVENTS
 
@@ -31,3 +36,22 @@ def latest_events(db: Database, name: str, between: tuple[int, int], limit: int)
         "ORDER BY at DESC LIMIT ?"
     )
     return db.frame(EVENTS, sql, name, *between, limit)
+
+
+def goals_until(db: Database, until: int) -> Iterator[tuple[str, dict[str, Any], int]]:
+    """Of each campaign that decided by then: its name, its goal, and the end of its last day."""
+    sql = (
+        "SELECT c.name, r.spec, o.last_day FROM campaigns c "
+        "JOIN revisions r ON r.campaign = c.id AND r.number = c.revision JOIN (SELECT campaign, "
+        "max(last_day) AS last_day FROM occasions WHERE week <= ? GROUP BY campaign) o "
+        "ON o.campaign = c.id ORDER BY o.last_day DESC, c.id"
+    )
+    for name, spec, last_day in db.rows(sql, until // WEEK):
+        yield name, json.loads(spec)["goal"], (last_day + 1) * DAY
+
+
+def latest_first(db: Database) -> list[str]:
+    """The campaigns' names, by the day on which each last decided or else was made."""
+    last_day = "(SELECT max(last_day) FROM occasions WHERE campaign = c.id)"
+    sql = f"SELECT name FROM campaigns c ORDER BY coalesce({last_day}, created_at / ?) DESC, id"
+    return [name for (name,) in db.rows(sql, DAY)]

@@ -1,0 +1,144 @@
+"""Whether the goal's events arrive, and are credited to decisions."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+import polars as pl
+
+from befit.campaigns.ledger import Ledger, candidates
+from befit.errors import suggest
+from befit.people.identity import Identities
+from befit.policy import credit
+from befit.present import Notice
+from befit.present.numbers import moment
+from befit.reports.results import Results
+from befit.spec.fields import parse
+from befit.spec.goal import Goal
+from befit.spec.offers import COMPLETED
+from befit.spec.time import DAY, HOUR
+from befit.store import events, reports, specs
+from befit.store.decisions import ALWAYS
+
+_SAMPLED_EVENTS = 1_000
+_MISSED = 10  # conversions that were due, before their absence is remarked on
+_NAMED = 5  # other campaigns
+
+
+def check_events(ledger: Ledger, results: Results) -> Iterator[Notice]:
+    goal, programme = ledger.goal, ledger.live.spec.offers
+    if not ledger.chunks:
+        return
+    if goal.weights or goal.event == COMPLETED:  # worked out from an offer's events
+        only_opt_ins = goal.weights and not (goal.weights.sales or goal.weights.completed)
+        yield from _missing(ledger, results, programme.opt_in if only_opt_ins else programme.trip)
+        return
+    yield from _missing(ledger, results, goal.event)
+    first, last = min(c.first_at for c in ledger.chunks), max(c.last_at for c in ledger.chunks)
+    # Earlier events and other campaigns' are no mistake, unless this one has earned nothing.
+    earned_nothing = results.closed and not results.conversions
+    between = ALWAYS if earned_nothing else (first, last + 3 * goal.horizon)
+    latest = reports.latest_events(ledger.db, goal.event, between, _SAMPLED_EVENTS)
+    if not latest.height:
+        return
+    tags = credit.properties(latest, ("campaign", "send", "decision"))
+    ours = latest if earned_nothing else latest.filter(~_for_another(ledger, tags["campaign"]))
+    if ours.height:
+        yield from _uncredited(ledger, results, ours)
+    if tags.select(pl.all_horizontal(pl.all().is_null()).any()).item():
+        yield from _shared(ledger, first, last + goal.horizon)
+    if results.conversions:
+        yield from _stopped(ledger, results, latest["at"], last + goal.horizon)
+
+
+def _missing(ledger: Ledger, results: Results, event: str) -> Iterator[Notice]:
+    if not results.conversions and event not in (names := events.names(ledger.db)):
+        hint = suggest(event, names) if names else "No other event has either."
+        yield Notice(
+            "no_goal_events",
+            f"No '{event}' event has arrived, so nothing is being learnt. Load your events, "
+            f"or check the spelling of the goal's event. {hint}",
+            "problem" if results.closed or names else "info",
+        )
+
+
+def _for_another(ledger: Ledger, tags: pl.Series) -> pl.Series:
+    others = [row.name.lower() for row in specs.campaigns(ledger.db) if row.id != ledger.live.id]
+    return tags.str.strip_chars().str.to_lowercase().is_in(others).fill_null(False)
+
+
+def _uncredited(ledger: Ledger, results: Results, latest: pl.DataFrame) -> Iterator[Notice]:
+    goal, live = ledger.goal, ledger.live
+    wanted = credit.goal_events(latest, goal)
+    if not wanted.height:
+        yield Notice(
+            "events_filtered_out",
+            f"None of the latest '{goal.event}' events meets the goal's condition, {goal.where}. "
+            "Check it against the events' properties.",
+            "warning" if results.conversions else "problem",
+        )
+        return
+    sample = f"of the latest {wanted.height:,} '{goal.event}' events"
+    if lacking := wanted["value"].is_nan().sum():
+        yield Notice(
+            "events_without_value",
+            f"{lacking:,} {sample} have no number as their '{goal.value}', and count as 0.",
+            "problem" if lacking == wanted.height else "warning",
+        )
+    who = Identities(live.db, wanted["person"].unique())
+    wanted, held = who.with_owner(wanted), candidates(live.db, live.row, who, ALWAYS)
+    known = wanted.join(held, on="owner", how="semi")
+    credited = credit.match(known, held, live.name, goal.horizon).height if known.height else 0
+    strangers, outside = wanted.height - known.height, known.height - credited
+    if strangers > known.height:
+        yield Notice(
+            "unmatched_ids",
+            f"{strangers:,} {sample} have ids that match no decision. If they are from this "
+            "campaign's people, use the same id in the list and in the events, or link the two.",
+            "info" if known.height else "warning" if results.conversions else "problem",
+        )
+    if outside > credited:
+        yield Notice(
+            "events_outside_window",
+            f"{outside:,} {sample} came before the person's decision or after its {goal.window} "
+            "window, or are tagged for another campaign or send. They do not count. Check their "
+            "time zone and their tags, or lengthen the window.",
+            "info" if results.conversions else "problem",
+        )
+
+
+def _stopped(ledger: Ledger, results: Results, times: pl.Series, end: int) -> Iterator[Notice]:
+    """Either later decisions have earned nothing, or a brisk flow of events ended all at once."""
+    last, recent = times[0], times.head(30)
+    cells = results.sums.cells.filter("closed")
+    later = cells.filter(pl.col("first") > last)
+    since = float(later["n"].sum())
+    rate = results.conversions / max(results.decisions - since, 1)
+    silent = not later["conversions"].sum() and since * rate >= _MISSED
+    gap = min(end, ledger.now) - last
+    cut_off = recent.n_unique() >= 10 and gap > max(DAY + HOUR, 20 * (last - recent[-1]))
+    if silent or cut_off:
+        yield Notice(
+            "events_stop_early",
+            f"'{ledger.goal.event}' events stop at {moment(last)}, although windows were open "
+            "after that. Load the latest export, or check the tracking: until then, the rates "
+            "here are too low.",
+        )
+
+
+def _shared(ledger: Ledger, start: int, end: int) -> Iterator[Notice]:
+    """With campaigns that had windows open between those two times."""
+    event = ledger.goal.event
+    others = (
+        f"'{name}'"
+        for name, goal, decided_until in reports.goals_until(ledger.db, end)
+        if name != ledger.live.name
+        and goal["event"] == event
+        and decided_until + parse(Goal, goal).horizon > start
+    )
+    if named := ", ".join(islice(others, _NAMED)):
+        yield Notice(
+            "shared_goal",
+            f"'{event}' is also the goal of {named}, and an untagged event counts in each "
+            "campaign. Do not add up their conversions; to keep them apart, give events a "
+            "'campaign' property.",
+        )
