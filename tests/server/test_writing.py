@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import partial
 
 import pytest
-from serving import eventually
+from serving import eventually, serving
 
 import befit
 from befit.server import writer
@@ -44,7 +44,7 @@ def test_concurrent_writes_share_a_commit_that_others_see_before_the_reply(engin
     sizes = []
 
     async def track_many(reader):
-        lane = writer.Writer(engine.db, sizes.append)
+        lane = writer.Writer(engine.db, ThreadPoolExecutor(1), sizes.append)
         answers = [lane.submit("events", partial(engine.track, "u", "e")) for _ in range(50)]
         await answers[0]
         return len(names(reader))
@@ -57,7 +57,8 @@ def test_a_full_queue_refuses_at_once_and_then_recovers(lite, monkeypatch):
     monkeypatch.setattr(writer, "MAX_WAITING", 3)
 
     async def overload():
-        submit = partial(writer.Writer(lite.db, id).submit, "events", partial(lite.track, "u", "e"))
+        lane = writer.Writer(lite.db, ThreadPoolExecutor(1), id)
+        submit = partial(lane.submit, "events", partial(lite.track, "u", "e"))
         accepted = [submit() for _ in range(3)]
         with pytest.raises(Exception, match="503"):
             submit()
@@ -79,6 +80,16 @@ def test_callers_are_refused_while_another_writer_holds_the_database(both, where
         assert both.get("/v1/campaigns").status_code == 200
     eventually(lambda: decide("bob").status_code == 200)
     assert both.engine.export_person("ann")["decisions"] == []  # she was shown nothing
+
+
+@pytest.mark.postgres
+def test_on_postgresql_a_batch_holds_up_only_its_own_campaign(postgres_url, monkeypatch):
+    monkeypatch.setattr(writer, "PATIENCE", 1)
+    with befit.open(postgres_url) as engine, serving(engine) as api:
+        locks = [campaign(engine, name=f"c{i}").live.lock for i in range(9)]
+        with engine.db.write(locks[0]):
+            asked = [api.post(f"/v1/campaigns/c{i}/decide", json={"person": 1}) for i in range(9)]
+        assert [answer.status_code for answer in asked] == [503] + [200] * 8
 
 
 def test_a_run_of_long_writes_lets_another_process_in(lite):

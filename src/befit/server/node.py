@@ -4,7 +4,9 @@ import asyncio
 import logging
 import threading
 import time
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections import defaultdict
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from functools import partial
 from typing import Any, TypeVar
@@ -41,9 +43,10 @@ class Node:
         self.doorkeeper = Doorkeeper(engine.db, settings)
         self.busy = 0  # requests that run in a thread, or wait for one
         self.training = asyncio.Lock()
-        observe = self.metrics.group_size.observe
-        self._writers = [Writer(engine.db, observe) for _ in range(engine.db.writers)]
-        self._lanes: dict[str, Writer] = {}
+        self._writing = ThreadPoolExecutor(engine.db.writers, "writer")
+        self._writers: dict[str, Writer] = defaultdict(
+            partial(Writer, engine.db, self._writing, self.metrics.group_size.observe)
+        )
         self._campaigns: dict[str, tuple[Campaign, str]] = {}  # each with its lock
         self._jobs = Jobs(engine.db, duration(settings.train_every))
         self._generation: int | None = None
@@ -55,10 +58,12 @@ class Node:
         return self._seen_at is not None and time.monotonic() - self._seen_at < 2 * PATIENCE
 
     def write(self, lock: str, call: Callable[[], T]) -> asyncio.Future[T]:
-        """Runs a small write of the engine's, which takes `lock`, in a group with others."""
-        if lock not in self._lanes:
-            self._lanes[lock] = self._writers[len(self._lanes) % len(self._writers)]
-        return self._lanes[lock].submit(lock, call)
+        """Runs a small write of the engine's, which takes `lock`, in a group with others.
+
+        Where the database allows, each lock has its own queue, so that it holds up no other.
+        """
+        queue = lock if self.engine.db.writers > 1 else ""
+        return self._writers[queue].submit(lock, call)
 
     async def decide(
         self, name: str, person: str, context: Any, *, dry_run: bool = False, **options: Any
@@ -71,14 +76,9 @@ class Node:
         self.metrics.decisions(name, decision.reason).inc()
         return decision
 
-    def components(self) -> dict[str, Sequence[str]]:
-        """Of each campaign, as last seen."""
-        loaded = [campaign.loader.last for campaign, _ in list(self._campaigns.values())]
-        return {live.name: live.variants.components for live in loaded if live}
-
-    def load_all(self) -> None:
-        for row in specs.campaigns(self.engine.db):
-            self._load(row.name)
+    def campaigns(self) -> list[Campaign]:
+        """Those that are loaded, without a query."""
+        return [campaign for campaign, _ in list(self._campaigns.values())]
 
     async def read(self, call: Callable[..., T], *arguments: Any) -> T:
         """A short call in a thread, which is given up on if the database does not answer."""
@@ -108,8 +108,7 @@ class Node:
             stop.set()
             await run_sync(watcher.join, PATIENCE)
             await run_sync(self._jobs.stop)
-            for writer in self._writers:
-                writer.close()
+            await run_sync(self._writing.shutdown)
 
     def _watch(self, stop: threading.Event) -> None:
         while not stop.wait(_WATCH_EVERY):

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Executor, wait
 from typing import Any, NamedTuple, TypeVar
 
 from befit.errors import UnavailableError
@@ -28,9 +28,8 @@ class _Write(NamedTuple):
 class Writer:
     """While one group is being written, the next gathers. Only the event loop calls this."""
 
-    def __init__(self, db: Database, committed: Callable[[int], None]) -> None:
-        self._db, self._committed = db, committed
-        self._thread = ThreadPoolExecutor(1, "writer")
+    def __init__(self, db: Database, threads: Executor, committed: Callable[[int], None]) -> None:
+        self._db, self._threads, self._committed = db, threads, committed
         self._waiting: list[_Write] = []
         self._is_writing = self._is_stuck = False
         self._size = _SMALL_GROUP  # grows to what the database has shown that it can take
@@ -45,11 +44,8 @@ class Writer:
         self._waiting.append(write := _Write(lock, call, loop.create_future()))
         if not self._is_writing:
             self._is_writing = True
-            self._task = loop.create_task(self._drain())
+            self._task = loop.create_task(self._drain())  # the loop alone would not keep it
         return write.answer
-
-    def close(self) -> None:
-        self._thread.shutdown(wait=not self._is_stuck)
 
     async def _drain(self) -> None:
         loop = asyncio.get_running_loop()
@@ -57,7 +53,7 @@ class Writer:
             group, self._waiting = self._waiting[: self._size], self._waiting[self._size :]
             alarm, began = loop.call_later(PATIENCE, self._give_up, group), time.monotonic()
             try:
-                writing = self._thread.submit(self._write, group)
+                writing = self._threads.submit(self._write, group)
                 # The thread gives up the interpreter at every statement, and a busy loop would
                 # hardly hand it back: under overload nothing would be stored. So the loop waits.
                 wait([writing], min(_HEAD_START * len(group), _LONGEST))

@@ -12,14 +12,15 @@ from pydantic import BaseModel, Field
 
 from befit.campaigns import decision as why
 from befit.campaigns.decision import Decision
+from befit.engine import Campaign, Engine
 from befit.errors import BefitError, NotFoundError, UnavailableError, suggest
 from befit.server import problems
 from befit.server.api import DECIDE, TheEngine, TheKey, TheNode, answer, require_campaign, routes
 from befit.server.keys import Key
-from befit.server.node import Node
 from befit.spec.values import attributes, person_id
 
 _NOTHING = "nothing"
+_ERROR_CODES = {400: "PARSE_ERROR", 404: "FLAG_NOT_FOUND", 422: "INVALID_CONTEXT"}
 
 
 class _NoTargetingKeyError(BefitError):
@@ -40,9 +41,7 @@ class Evaluation(BaseModel):
 
 def _failure(flag: str | None, error: Exception) -> tuple[int, dict[str, Any]]:
     status, detail, _ = problems.describe(error)
-    code = {400: "PARSE_ERROR", 404: "FLAG_NOT_FOUND", 422: "INVALID_CONTEXT"}.get(
-        status, "GENERAL"
-    )
+    code = _ERROR_CODES.get(status, "GENERAL")
     if isinstance(error, _NoTargetingKeyError):
         code = "TARGETING_KEY_MISSING"
     body = {"errorCode": code, "errorDetails": detail} | ({"key": flag} if flag else {})
@@ -90,24 +89,33 @@ def _parts(prefix: str, content: dict[str, Any]) -> Iterator[tuple[str, Any]]:
 async def evaluate_flag(node: TheNode, key: TheKey, flag: str, body: Evaluation) -> Response:
     """Decides, and logs it. `CAMPAIGN` gives the variant's id, and `CAMPAIGN.COMPONENT` content."""
     person, context = body.asked()
-    if not (name := _campaign_of(node, flag)):
-        await node.read(node.load_all)  # it may have been applied a moment ago
-        if not (name := _campaign_of(node, flag)):
-            known = suggest(flag, filter(key.may_decide, node.components()))
-            raise NotFoundError(f"There is no flag {flag!r:.110}. {known}")
+    name = _campaign_of(flag, node.campaigns()) or await node.read(_look_up, node.engine, key, flag)
     require_campaign(key, name)
     decision = await node.decide(name, person, context, reveal=not key.is_public)
     return answer(_flag(flag, _flags(name, decision).get(flag), decision, key))
 
 
-def _campaign_of(node: Node, flag: str) -> str | None:
+def _campaign_of(flag: str, campaigns: list[Campaign]) -> str | None:
     """Names may have dots in them, so the longest campaign's name that fits is meant."""
-    fitting = [
-        name
-        for name, components in node.components().items()
-        if flag == name or any(f"{flag}.".startswith(f"{name}.{part}.") for part in components)
-    ]
+    fitting = []
+    for campaign in campaigns:
+        if flag.startswith(name := campaign.name):
+            parts = (campaign.loader.last or campaign.live).variants.components
+            if flag == name or any(f"{flag}.".startswith(f"{name}.{part}.") for part in parts):
+                fitting.append(name)
     return max(fitting, key=len, default=None)
+
+
+def _look_up(engine: Engine, key: Key, flag: str) -> str:
+    """In the database, since it may have been applied a moment ago."""
+    campaigns = engine.campaigns()
+    for campaign in campaigns:
+        if flag.startswith(campaign.name):
+            campaign.loader.current()
+    if name := _campaign_of(flag, campaigns):
+        return name
+    known = suggest(flag, [one.name for one in campaigns if key.may_decide(one.name)])
+    raise NotFoundError(f"There is no flag {flag!r:.110}. {known}")
 
 
 @router.post("/flags")
