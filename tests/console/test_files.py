@@ -105,3 +105,8 @@ def test_recent_decisions_are_the_newest_across_batches_and_single_ones(engine, 
     recent = chosen.recent_decisions(5)
     assert [person[0] for person in recent["person"]] == list("scccb")
     assert recent.row(0, named=True)["decision"] == single.id
+
+
+def test_a_rows_own_id_is_not_taken_for_the_person(console):
+    upload(console, "events", "Id,Email,Event,Time\n81,a@example.com,click,2026-01-05 08:00Z\n")
+    assert len(console.engine.export_person("a@example.com")["events"]) == 1

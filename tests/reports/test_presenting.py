@@ -44,7 +44,7 @@ def test_every_form_has_the_same_content_and_keeps_text_as_text(played):
     data = json.loads(json.dumps(found.to_dict(), allow_nan=False))
     titles = [section["title"] for section in data["sections"]]
     assert titles[:3] == ["Is it working?", "What did it earn?", "What wins?"]
-    for html in (found.to_html(), found.to_html(fragment=True), found._repr_html_()):
+    for html in (found.to_html(), found._repr_html_()):
         page = Page(html)
         assert not page.tags & {"script", "img", "link"}
         assert not page.attributes & {"style", "onerror", "src", "href"}

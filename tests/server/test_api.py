@@ -149,3 +149,8 @@ def test_the_api_describes_itself(api):
     assert all(path in page for path in document["paths"])
     assert "<script" not in page
     assert api.get("/readyz", headers=NO_KEY).status_code == 200
+
+
+def test_a_whole_number_is_the_same_id_however_it_is_written(api):
+    made = campaign(api.engine)
+    assert api.post(DECIDE, json={"person": 7.0}).json()["id"] == made.decide("7").id

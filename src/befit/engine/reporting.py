@@ -51,7 +51,7 @@ class CampaignReports(CampaignBase):
 
         return explain(self.live, person, send, decision)
 
-    def evaluate(self, **policy: Any) -> "Document":
+    def evaluate(self, /, **policy: Any) -> "Document":
         """What other policy settings, such as `model` or `explorer`, would have earned."""
         from befit.reports.evaluation import evaluate
 

@@ -127,11 +127,11 @@ class Document:
         ]
         return {**plain(named), "sections": sections}
 
-    def to_html(self, *, fragment: bool = False) -> str:
-        """A self-contained page. A `fragment` has no styles, and needs `html.stylesheet()`."""
+    def to_html(self) -> str:
+        """A self-contained page."""
         from befit.present import html
 
-        return html.fragment(self) if fragment else html.page(self)
+        return html.page(self)
 
     def _repr_html_(self) -> str:
         from befit.present import html

@@ -5,17 +5,26 @@ from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from befit.present import charts, numbers
+from befit.present import charts, goals, numbers
 from befit.present.document import Document, kind_of
 
-_TEMPLATES = Environment(
-    loader=PackageLoader(__package__),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
-_TEMPLATES.globals.update(charts=charts, numbers=numbers, kind_of=kind_of)
+
+def templates(package: str) -> Environment:
+    """A package's `templates` folder. They escape every value, and refuse unknown names."""
+    found = Environment(
+        loader=PackageLoader(package),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    found.globals.update(numbers=numbers, goals=goals)
+    return found
+
+
+_TEMPLATES = templates(__package__)
+_TEMPLATES.globals.update(charts=charts, kind_of=kind_of)
 
 
 @cache
@@ -25,7 +34,7 @@ def stylesheet() -> str:
 
 
 def fragment(document: Document) -> str:
-    """The sections, headed by h2, without the title."""
+    """The sections, headed by h2, without the title. They need the `stylesheet`."""
     return _TEMPLATES.get_template("sections.html").render(document=document)
 
 

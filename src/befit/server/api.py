@@ -12,19 +12,25 @@ A plain `def` runs in a thread. Its key, limits and errors are seen to before an
 
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, is_dataclass
-from typing import Annotated, Any
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated, Any, Literal
 
 import orjson
 import polars as pl
 from fastapi import APIRouter, Depends, Request, Response
-from pydantic import BaseModel, ConfigDict
+from fastapi.responses import FileResponse, HTMLResponse
+from pydantic import BaseModel, ConfigDict, field_validator
+from starlette.background import BackgroundTask
 
 from befit.engine import Campaign, Engine
+from befit.present import Document
 from befit.server.guard import OPEN, SIGN_IN, GuardedRoute
 from befit.server.keys import ADMIN, ANY_KEY, DECIDE, TRACK, Key
 from befit.server.node import Node
 from befit.server.problems import refusal
 from befit.server.uploads import UPLOAD, TheTable
+from befit.spec.values import as_text
 
 __all__ = [
     "ADMIN",
@@ -35,22 +41,33 @@ __all__ = [
     "TRACK",
     "UPLOAD",
     "Body",
+    "Format",
     "TheCampaign",
     "TheEngine",
     "TheKey",
     "TheNode",
     "TheTable",
     "answer",
+    "file_answer",
     "refusal",
     "require_campaign",
     "routes",
+    "shown",
 ]
+
+Format = Literal["json", "html"]
 
 
 class Body(BaseModel):
     """A JSON body. A misspelt field is an error, and a number is fine as an id."""
 
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
+    @field_validator("person", "device", "id", mode="before", check_fields=False)
+    @classmethod
+    def _as_in_a_table(cls, id: Any) -> Any:
+        """7.0 is the id 7."""
+        return as_text(id) if isinstance(id, float) else id
 
 
 def routes(
@@ -73,15 +90,15 @@ def routes(
         "public": public,
         "max_body": max_body,
         "key_field": key_field,
+        "errors": staticmethod(errors) if errors else None,
     }
-    rules["errors"] = staticmethod(errors) if errors else None
     options.setdefault("include_in_schema", access != SIGN_IN)
     return APIRouter(route_class=type("Route", (GuardedRoute,), rules), tags=[tag], **options)
 
 
 def _plain(value: Any) -> Any:
     if isinstance(value, pl.DataFrame):
-        return value.to_dicts()
+        return orjson.Fragment(value.write_json())
     if hasattr(value, "to_dict"):
         return value.to_dict()
     if is_dataclass(value) and not isinstance(value, type):
@@ -97,6 +114,17 @@ def answer(result: Any, status: int = 200) -> Response:
         orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_NON_STR_KEYS | orjson.OPT_PASSTHROUGH_DATACLASS
     )
     return Response(orjson.dumps(result, _plain, options), status, media_type="application/json")
+
+
+def shown(document: Document, format: Format) -> Response:
+    return HTMLResponse(document.to_html()) if format == "html" else answer(document)
+
+
+def file_answer(name: str, write: Callable[[Path], object]) -> Response:
+    """The file that `write` makes, which is removed once it is sent."""
+    folder = TemporaryDirectory(prefix="befit-")
+    write(path := Path(folder.name, name))
+    return FileResponse(path, filename=name, background=BackgroundTask(folder.cleanup))
 
 
 def require_campaign(key: Key, name: str) -> None:

@@ -16,6 +16,7 @@ from fastapi import APIRouter, FastAPI, Request, Response
 from befit.engine import Engine
 from befit.errors import BefitError
 from befit.server import keys, logs, problems, routes
+from befit.server.console import pages
 from befit.server.console.users import first_link
 from befit.server.front import Front
 from befit.server.guard import GuardedRoute
@@ -31,12 +32,17 @@ _log = logging.getLogger("befit.server")
 
 
 def routers() -> list[APIRouter]:
-    modules = [import_module(f"{routes.__name__}.{m.name}") for m in iter_modules(routes.__path__)]
-    found = {id(v): v for m in modules for v in vars(m).values() if isinstance(v, APIRouter)}
-    for router in found.values():
+    """All that the modules in `routes` and in the console's `pages` make."""
+    modules = [
+        import_module(f"{package.__name__}.{module.name}")
+        for package in (routes, pages)
+        for module in iter_modules(package.__path__)
+    ]
+    found = [one for m in modules for one in vars(m).values() if isinstance(one, APIRouter)]
+    for router in found:
         if not all(isinstance(route, GuardedRoute) for route in router.routes):
             raise TypeError("Every route says who may call it: make its router with api.routes.")
-    return list(found.values())
+    return found
 
 
 def create_app(engine: Engine, settings: Settings | None = None) -> Front:

@@ -5,8 +5,8 @@ from importlib.metadata import version
 from typing import Any
 
 from fastapi.openapi.utils import get_openapi
-from jinja2 import Environment, PackageLoader
 
+from befit.present.html import templates
 from befit.server import problems
 from befit.server.guard import GuardedRoute
 
@@ -51,8 +51,8 @@ def page(document: dict[str, Any]) -> str:
                     "gives": _fields(document, answers),
                 }
             )
-    templates = Environment(loader=PackageLoader("befit.server"), autoescape=True)
-    return templates.get_template("reference.html").render(info=document["info"], sections=sections)
+    template = templates(__package__).get_template("reference.html")
+    return template.render(info=document["info"], sections=sections)
 
 
 def _parameters(operation: dict[str, Any]) -> list[tuple[str, str, bool, str]]:

@@ -54,11 +54,7 @@ async def _table(
             await (_save_rows if kind == _JSON else _save_file)(request, path)
         except OSError:
             raise refusal(503, "The server has no room for the upload just now.") from None
-        try:
-            yield Table(path, columns, timezone=timezone, dates=dates, decimal=decimal, sheet=sheet)
-        except BefitError as error:
-            error.args = (str(error).replace(str(path), "The table"),)
-            raise
+        yield Table(path, columns, timezone, dates, decimal, sheet, name="The table")
 
 
 async def _save_file(request: Request, path: Path) -> None:

@@ -8,7 +8,6 @@ from typing import Any
 from urllib.parse import quote, urlencode
 
 from fastapi.responses import HTMLResponse
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from befit.present import Document, html, numbers
@@ -54,18 +53,11 @@ def _moment(at: datetime | str) -> str:
 
 
 def _report(document: Document) -> Markup:
-    return Markup(document.to_html(fragment=True))
+    return Markup(html.fragment(document))
 
 
-_TEMPLATES = Environment(
-    loader=PackageLoader(__package__),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-    auto_reload=False,
-)
-_TEMPLATES.globals.update(url=url, asset=_asset_url, numbers=numbers, values={}, errors={})
+_TEMPLATES = html.templates(__package__)
+_TEMPLATES.globals.update(url=url, asset=_asset_url, values={}, errors={})
 _TEMPLATES.filters.update(moment=_moment, report=_report, whole="{:,}".format, text=as_text)
 
 

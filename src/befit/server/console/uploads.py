@@ -19,11 +19,11 @@ from befit.tables.source import plain_name
 class Column:
     name: str
     label: str
-    likely: str  # a pattern for the headers that usually hold it
+    likely: str  # patterns for the headers that usually hold it, the likeliest first
     otherwise: str | None = None  # what it means to choose none, if that is allowed
 
     def guess(self, headers: Sequence[str]) -> str:
-        patterns = self.name, self.likely
+        patterns = self.name, *self.likely.split()
         found = (h for p in patterns for h in headers if re.fullmatch(p, plain_name(h)))
         return next(found, "")
 
@@ -101,7 +101,7 @@ def _backtest(visit: Visit, table: Table, _: Path) -> Outcome:
     return Outcome(render("parts/backtest", result=result))
 
 
-_PERSON = Column("person", "Who it is", r"e_?mail(_address)?|((user|customer|member|person)_?)?id")
+_PERSON = Column("person", "Who it is", r"e_?mail(_address)?|(user|customer|member|person)_?id id")
 _TIMES = r"(.*_)?(time|timestamp|date|at|when)"
 _VARIANT = Column("variant", "What they got", r"variation|version|arm|group|treatment|segment")
 _CHANCE = "probability", "Their chance of getting it", "propensity"

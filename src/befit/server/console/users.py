@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from befit.errors import BefitError, NotFoundError, suggest
+from befit.server.keys import digest
 from befit.spec.time import DAY, SECOND, to_datetime
 from befit.store import Database, users
 
@@ -34,10 +35,6 @@ class User:
 
 def _user(name: str, role: str, password: str | None, created_at: int) -> User:
     return User(name, role, password is not None, to_datetime(created_at))
-
-
-def _digest(secret: str) -> str:
-    return hashlib.sha256(secret.encode()).hexdigest()
 
 
 def _hashed(password: str, like: str | None = None) -> str:
@@ -116,13 +113,13 @@ def issue(db: Database, purpose: str, name: str) -> str:
     """Returns the secret of a new pass."""
     secret = secrets.token_urlsafe(24)
     with db.write(users.LOCK):
-        users.add_pass(db, _digest(secret), purpose, name, db.now() + LIFETIMES[purpose])
+        users.add_pass(db, digest(secret), purpose, name, db.now() + LIFETIMES[purpose])
     return secret
 
 
 def holder(db: Database, purpose: str, secret: str) -> str | None:
     """Whose pass this is, or "" for the link that makes the first user."""
-    return users.holder(db, _digest(secret), purpose)
+    return users.holder(db, digest(secret), purpose)
 
 
 def set_up_link(db: Database, name: str) -> str:
@@ -149,7 +146,7 @@ def set_up(db: Database, secret: str, first_name: str, password: str) -> str:
 
 def verify(db: Database, name: str, password: str, address: str) -> str:
     """Returns the user's name. A try is counted before it is checked, so that none slips past."""
-    name, address, since = checked_name(name), _digest(address), db.now() - _TRY_WINDOW
+    name, address, since = checked_name(name), digest(address), db.now() - _TRY_WINDOW
     with db.write(users.LOCK):
         tries = users.tries(db, name, address, since)
         if tries.count((name, address)) >= 5 or len(tries) >= 50:
@@ -172,4 +169,4 @@ def signed_in(db: Database, secret: str) -> User | None:
 
 def sign_out(db: Database, secret: str) -> None:
     with db.write(users.LOCK):
-        users.remove_pass(db, _digest(secret))
+        users.remove_pass(db, digest(secret))

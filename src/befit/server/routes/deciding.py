@@ -67,4 +67,4 @@ def decide_batch(
 ) -> Response:
     """One row out for each row in, in order. Column `person`; the rest is context."""
     rows = campaign.decide_batch(table, send=send, dry_run=dry_run, wave=wave, content=content)
-    return Response(rows.write_json(), media_type="application/json")
+    return answer(rows)

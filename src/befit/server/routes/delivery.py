@@ -60,7 +60,7 @@ class Launch(Body):
     send: str | None = None
 
 
-class Cancel(Body):
+class OneSend(Body):
     send: str
 
 
@@ -96,9 +96,15 @@ def launch(campaign: TheCampaign, body: Launch) -> Response:
 
 
 @router.post("/campaigns/{name}/cancel")
-def cancel(campaign: TheCampaign, body: Cancel) -> Response:
+def cancel(campaign: TheCampaign, body: OneSend) -> Response:
     """Stops what has not gone out of a send."""
     return answer({"cancelled": campaign.cancel(body.send)})
+
+
+@router.post("/campaigns/{name}/resend")
+def resend(campaign: TheCampaign, body: OneSend) -> Response:
+    """Queues a send's messages of unknown fate again. Some people may get theirs twice."""
+    return answer({"queued": campaign.resend(body.send)})
 
 
 @router.get("/campaigns/{name}/outbox")

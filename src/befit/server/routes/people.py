@@ -1,16 +1,28 @@
 """Profiles, traits, segments and persona models."""
 
-from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Annotated, Any, Literal
+from functools import partial
+from typing import Annotated, Any
 
 import fastapi
 from fastapi import Query, Response
-from fastapi.responses import FileResponse, HTMLResponse
 from pydantic import AwareDatetime, Field
-from starlette.background import BackgroundTask
 
-from befit.server.api import ADMIN, DECIDE, TRACK, UPLOAD, Body, TheEngine, TheTable, answer, routes
+from befit.server.api import (
+    ADMIN,
+    DECIDE,
+    TRACK,
+    UPLOAD,
+    Body,
+    Format,
+    TheEngine,
+    TheNode,
+    TheTable,
+    answer,
+    file_answer,
+    routes,
+    shown,
+)
+from befit.store import profiles
 
 telling = routes(TRACK, "People", prefix="/v1")
 people = routes(ADMIN, "People", prefix="/v1")
@@ -38,9 +50,9 @@ class Export(Body):
 
 
 @telling.post("/profiles")
-def set_profile(engine: TheEngine, body: Profile) -> Response:
+async def set_profile(node: TheNode, body: Profile) -> Response:
     """Replaces some of a person's attributes, and keeps the others. Null removes one."""
-    engine.set_profile(body.person, body.attributes)
+    await node.write(profiles.LOCK, partial(node.engine.set_profile, body.person, body.attributes))
     return answer({"stored": True})
 
 
@@ -97,10 +109,8 @@ def send_segment(engine: TheEngine, body: Export) -> Response:
 @people.post("/segments/download", responses={200: {"content": {"text/csv": {}}}})
 def download_segment(engine: TheEngine, body: Export) -> Response:
     """A segment's people as CSV, unless an export control forbids it."""
-    folder = TemporaryDirectory(prefix="befit-")
-    path = Path(folder.name, "segment.csv")
-    engine.export_segment(body.segment, body.destination, path)
-    return FileResponse(path, filename=path.name, background=BackgroundTask(folder.cleanup))
+    export = partial(engine.export_segment, body.segment, body.destination)
+    return file_answer("segment.csv", export)
 
 
 @people.post("/expire")
@@ -151,9 +161,6 @@ def train_personas(engine: TheEngine, name: str) -> Response:
 
 
 @personas.get("/personas/{name}/report")
-def persona_report(
-    engine: TheEngine, name: str, format: Literal["json", "html"] = "json"
-) -> Response:
+def persona_report(engine: TheEngine, name: str, format: Format = "json") -> Response:
     """The breakdown, trends, accuracy and influential traits."""
-    document = engine.persona_model(name).report()
-    return HTMLResponse(document.to_html()) if format == "html" else answer(document)
+    return shown(engine.persona_model(name).report(), format)

@@ -1,39 +1,23 @@
 """What a campaign earned."""
 
-from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from functools import partial
+from typing import Annotated, Any, Literal
 
 from fastapi import Body, Query, Response
-from fastapi.responses import FileResponse, HTMLResponse
-from starlette.background import BackgroundTask
+from fastapi.responses import FileResponse
 
-from befit.errors import BefitError
-from befit.server.api import ADMIN, TheCampaign, answer, routes
-
-if TYPE_CHECKING:
-    from befit.present import Document
+from befit.server.api import ADMIN, Format, TheCampaign, answer, file_answer, routes, shown
 
 router = routes(ADMIN, "Reports", prefix="/v1/campaigns/{name}")
 
 Metric = Annotated[str | None, Query(description="A metric or an event, in place of the goal.")]
-Format = Literal["json", "html"]
-
-
-def _shown(document: "Document", format: Format) -> Response:
-    return HTMLResponse(document.to_html()) if format == "html" else answer(document)
+Baseline = Annotated[str | None, Query(description="The variant to compare groups over.")]
 
 
 @router.get("/report")
-def report(
-    campaign: TheCampaign,
-    format: Format = "json",
-    baseline: Annotated[
-        str | None, Query(description="The variant to compare groups over.")
-    ] = None,
-) -> Response:
+def report(campaign: TheCampaign, format: Format = "json", baseline: Baseline = None) -> Response:
     """The whole report."""
-    return _shown(campaign.report(baseline=baseline), format)
+    return shown(campaign.report(baseline=baseline), format)
 
 
 @router.get("/summary")
@@ -65,7 +49,7 @@ def explain(
     format: Format = "json",
 ) -> Response:
     """Why a person got their variant: in their latest decision, that send, or that decision."""
-    return _shown(campaign.explain(person, send=send, decision=decision), format)
+    return shown(campaign.explain(person, send=send, decision=decision), format)
 
 
 @router.post("/evaluate")
@@ -75,9 +59,7 @@ def evaluate(
     format: Format = "json",
 ) -> Response:
     """What other policy settings, such as `model` or `explorer`, would have earned."""
-    if "self" in policy:
-        raise BefitError("'self' is not a setting of a policy.")
-    return _shown(campaign.evaluate(**policy), format)
+    return shown(campaign.evaluate(**policy), format)
 
 
 @router.get("/outcomes", response_class=FileResponse)
@@ -87,6 +69,4 @@ def outcomes(
     context: Annotated[bool, Query(description="Adds each context, as JSON.")] = False,
 ) -> Response:
     """Every decision with its probability and outcome, as a file."""
-    folder = TemporaryDirectory(prefix="befit-")
-    campaign.export(path := Path(folder.name, f"outcomes.{format}"), context=context)
-    return FileResponse(path, filename=path.name, background=BackgroundTask(folder.cleanup))
+    return file_answer(f"outcomes.{format}", partial(campaign.export, context=context))

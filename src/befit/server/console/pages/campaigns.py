@@ -1,10 +1,10 @@
 """Home, and looking at one campaign and steering it."""
 
 import json
-from typing import Any
+from typing import Annotated, Any
 
 import tomli_w
-from fastapi import Response
+from fastapi import Query, Response
 
 from befit.engine import Campaign
 from befit.server import background
@@ -12,10 +12,11 @@ from befit.server.api import TheCampaign
 from befit.server.console.jobs import Job, Outcome, said
 from befit.server.console.rendering import url
 from befit.server.console.web import TheVisit, download, pages
-from befit.store import leases
+from befit.store import leases, reports
 
 router, admin = pages(admin=False), pages(admin=True)
 
+_CAMPAIGNS_SHOWN = 20
 _RECENT = 50
 
 
@@ -27,10 +28,22 @@ def _overview(campaign: Campaign) -> dict[str, Any]:
 
 
 @router.get("")
-def home(visit: TheVisit) -> Response:
-    found = [_overview(campaign) for campaign in visit.engine.campaigns()]
-    failing = [lease.job for lease in leases.every(visit.engine.db) if lease.failure]
-    return visit.page("home" if found else "welcome", campaigns=found, failing=failing)
+def home(visit: TheVisit, find: str = "", skip: Annotated[int, Query(ge=0)] = 0) -> Response:
+    """A page at a time, since each campaign's summary takes a pass over its sums."""
+    engine = visit.engine
+    every = reports.latest_first(engine.db)
+    if not every:
+        return visit.page("welcome")
+    found = [name for name in every if find.strip().lower() in name.lower()]
+    end = skip + _CAMPAIGNS_SHOWN
+    return visit.page(
+        "home",
+        campaigns=[_overview(engine.campaign(name)) for name in found[skip:end]],
+        failing=[lease.job for lease in leases.every(engine.db) if lease.failure],
+        searchable=len(every) > _CAMPAIGNS_SHOWN,
+        older=url(find=find, skip=end) if end < len(found) else None,
+        values={"find": find},
+    )
 
 
 @router.get("/campaigns/{name}")

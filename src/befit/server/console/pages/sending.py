@@ -97,6 +97,12 @@ def cancel(visit: TheVisit, campaign: TheCampaign) -> Response:
     return visit.go(url("campaigns", campaign.name, "sending"), note)
 
 
+@admin.post("/campaigns/{name}/resend")
+def resend(visit: TheVisit, campaign: TheCampaign) -> Response:
+    note = f"{campaign.resend(visit.text('send')):,} messages are queued again."
+    return visit.go(url("campaigns", campaign.name, "sending"), note)
+
+
 @admin.post("/campaigns/{name}/export")
 def export_decisions(campaign: TheCampaign) -> Response:
     file = (job := Job()).folder / "decisions.csv"
