@@ -57,6 +57,14 @@ def test_a_decisions_id_settles_whose_event_it_is(lite):
     assert state(made) == ("added", 1)
 
 
+def test_the_report_points_out_purchases_without_an_amount(lite):
+    made = programme(lite)
+    made.decide("ann")
+    for properties in {"amount": 50}, {"amount": "fifty"}, {"total": 50}:
+        lite.track("ann", "purchase", properties)
+    assert "2 of the latest 3 'purchase' events have no number" in str(made.report())
+
+
 def test_order_and_repeats_change_nothing(lite, clock):
     made = programme(lite, {"large": {"offer": LARGE}})
     story = [("purchase", 70), ("offer_added", None), ("purchase", 70), ("purchase", 70)]

@@ -36,6 +36,11 @@ def text_of(value: Any) -> str:
     return "" if value is None or isinstance(value, dict | list) else as_text(value) or ""
 
 
+def units_of(amount: Any) -> int | None:
+    money = as_number(amount)
+    return to_units(money) if abs(money) <= _LARGEST_AMOUNT else None
+
+
 def baskets(events: Iterable[Event], programme: Programme) -> list[Basket]:
     """One member's purchases that stand, oldest first. The order of `events` does not matter."""
     purchases, refunds = _read(events, programme)
@@ -53,8 +58,7 @@ def _read(events: Iterable[Event], programme: Programme) -> tuple[list[Basket], 
         if name not in (trip, refund):
             continue
         read = orjson.loads(text)
-        money = as_number(read.get(amount))
-        units = to_units(money) if abs(money) <= _LARGEST_AMOUNT else None
+        units = units_of(read.get(amount))
         order = text_of(read.get("order_id")) or text_of(read.get("order"))
         basket = Basket(
             at, _ALL if units is None else abs(units), order, id or "", name, text, read

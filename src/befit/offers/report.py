@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
+import orjson
 import polars as pl
 
 from befit.measure.estimate import Estimate
 from befit.offers import enrolment, estimates
+from befit.offers.baskets import units_of
 from befit.offers.book import Book
 from befit.offers.budget import Budget
 from befit.offers.results import RATES, Results
@@ -14,7 +16,10 @@ from befit.present import Notice, Section
 from befit.present.document import Block, Figure, Figures, Table, Text
 from befit.present.numbers import MISSING, Scale, amount, percent
 from befit.spec.offers import UNITS
+from befit.store import reports
+from befit.store.decisions import ALWAYS
 
+_SAMPLED_PURCHASES = 1_000
 _RATE_NAMES = {"opt_in_rate": "Opt-in rate", "completion_rate": "Completion rate"}
 _COUNTS = "offered", "added", "completed"
 _COMPARISONS = ("treatment", "holdout"), ("control", "holdout"), ("treatment", "control")
@@ -32,6 +37,7 @@ def sections(book: Book) -> Iterator[Section | Notice]:
         )
     yield Section("Offers", blocks, {"offers": data})
     yield from _notices(book, stocks)
+    yield from _without_amounts(book)
     if (balance := enrolment.balance(book)).width > 2:
         yield balance_section(balance)
 
@@ -117,6 +123,18 @@ def _notices(book: Book, stocks: dict[str, Any]) -> Iterator[Notice]:
     if gone := [name for name, limit in stocks["limits"].items() if not limit["left"]]:
         yield Notice(
             "limit_reached", f"These offers are at their limit: {', '.join(gone)}.", "info"
+        )
+
+
+def _without_amounts(book: Book) -> Iterator[Notice]:
+    trip, name = book.programme.trip, book.programme.amount
+    latest = reports.latest_events(book.db, trip, ALWAYS, _SAMPLED_PURCHASES)["properties"]
+    if lacking := sum(units_of(orjson.loads(text).get(name)) is None for text in latest):
+        yield Notice(
+            "purchases_without_amount",
+            f"{lacking:,} of the latest {len(latest):,} '{trip}' events have no number as their "
+            f"'{name}', so they count as neither trips nor sales.",
+            "problem" if lacking == len(latest) else "warning",
         )
 
 
