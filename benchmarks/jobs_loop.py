@@ -97,7 +97,9 @@ def campaigns(scale: float) -> Job:
     some = people.head(50).with_columns(event=pl.lit("buy"))
     yield "import 1,000 decisions", seconds(lambda: last.import_decisions(past))
     yield "track 50 events", each(lambda _: scratch.engine.track_batch(some), people.head(5))
+    yield "track one event", each(lambda person: scratch.engine.track(person, "buy"), people)
     yield "decide for 50", each(lambda send: last.decide_batch(some, send=send), people.head(20))
+    yield "apply one more", seconds(lambda: scratch.campaign({"subject": ["a", "b"]}, "new"))
     scratch.engine.train()
     yield "train with nothing new", seconds(scratch.engine.train)
 

@@ -152,6 +152,17 @@ def test_past_sends_are_imported_once_and_credited(engine):
     assert outcomes(made)[["variant", "outcome"]].rows() == [("a", 0), ("b", 1), ("a", 0)]
     with pytest.raises(BefitError, match="variant 'z'"):
         made.import_decisions(past.with_columns(variant=pl.lit("z")))
+    with pytest.raises(BefitError, match="probability '0'"):
+        made.import_decisions(past.with_columns(probability=0.0))
+    with pytest.raises(BefitError, match=r"time '2026-05-05T09.*in the future"):
+        made.import_decisions(past.with_columns(at=hours(24 * 120)))
+
+
+def test_a_metrics_amounts_are_read_as_a_goals_are(lite):
+    made = campaign(lite, metrics={"sales": {"event": "order", "value": "total"}})
+    made.decide("ann")
+    lite.track_batch(pl.DataFrame({"person": "ann", "event": "order", "total": "1 064,50"}))
+    assert lite.export_person("ann")["events"][0]["properties"] == {"total": 1064.5}
 
 
 moments = st.tuples(st.sampled_from("xy"), st.integers(0, 12))

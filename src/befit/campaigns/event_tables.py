@@ -49,12 +49,16 @@ def _goals(spec: CampaignSpec) -> list[Goal]:
     return [spec.goal, *spec.metrics.values()]
 
 
+def amounts(applied: Sequence[CampaignSpec]) -> list[tuple[str, str]]:
+    """Each event and property that a campaign adds up."""
+    valued = [(goal.event, goal.value) for spec in applied for goal in _goals(spec) if goal.value]
+    return valued + [(s.offers.trip, s.offers.amount) for s in applied if s.offer_components]
+
+
 def require_amounts(rows: pl.DataFrame, applied: Sequence[CampaignSpec]) -> None:
     """Purchases whose column of money has another name would be worth nothing, for good."""
-    needed = [(goal.event, goal.value) for spec in applied for goal in _goals(spec) if goal.value]
-    needed += [(s.offers.trip, s.offers.amount) for s in applied if s.offer_components]
     names = {event_name(name) for name in rows["event"].unique()}
-    for event, value in needed:
+    for event, value in amounts(applied):
         if event in names and value not in rows.columns:
             raise BefitError(
                 f"A campaign adds up the '{value}' of each '{event}', but the table has no such "

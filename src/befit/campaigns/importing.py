@@ -9,6 +9,7 @@ from befit.people.identity import Identities
 from befit.policy.choosing import GROUPS, HOLDOUT, TREATMENT
 from befit.spec import frames
 from befit.spec.time import DAY
+from befit.spec.values import as_text
 from befit.store import decisions, log
 
 _SHAPE = tables.Shape(("person", "at"), ("variant", "group", "send"), ("at",), ("probability",))
@@ -73,8 +74,13 @@ def _checked(live: Live, rows: pl.DataFrame, before: int) -> pl.DataFrame:
         floor=None,
         eligible=None,
     )
+    rows = rows.with_columns(time=pl.col("at").cast(pl.Datetime("us", "UTC")))
     held_out = past["group"] == HOLDOUT
     problems = {
+        "time": (
+            past["at"] > live.db.now() + DAY,  # which leaves room for any time zone
+            "That is in the future. Check the year, and the order of day and month.",
+        ),
         "group": (past["group"].is_null(), f"A group is one of {', '.join(GROUPS)}."),
         "variant": (past["variant"].is_null() & ~held_out, ""),
         "probability": (
@@ -85,9 +91,9 @@ def _checked(live: Live, rows: pl.DataFrame, before: int) -> pl.DataFrame:
     for name, (wrong, remedy) in problems.items():
         if wrong.any():
             row = wrong.arg_true()[0]
-            value = rows[name][row]
+            value = as_text(rows[name][row]) or ""
             raise BefitError(
-                f"Past send {before + row + 1:,} has the {name} '{value or ''}', and nothing was "
-                f"stored. {remedy or suggest(value or '', live.variants.ids)}"
+                f"Past send {before + row + 1:,} has the {name} '{value}', and nothing was "
+                f"stored. {remedy or suggest(value, live.variants.ids)}"
             )
     return past.with_columns(variant=pl.when(~held_out).then("variant"))

@@ -1,6 +1,6 @@
 """Loads a table of events, and says how many of them matched a decision."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -9,13 +9,13 @@ from befit import tables
 from befit.campaigns import event_tables
 from befit.campaigns.decision import send_name
 from befit.campaigns.ledger import candidates
-from befit.campaigns.live import load_revision
 from befit.errors import BefitError, suggest
 from befit.people import events
 from befit.people.identity import Identities
 from befit.policy.credit import match
 from befit.spec.campaign import CampaignSpec
 from befit.store import Database, decisions, specs
+from befit.store.specs import CampaignRow
 
 _TEXTS = ("event", "id", "send", "campaign", "decision", "order_id", "order", "offer")
 
@@ -37,8 +37,7 @@ class Tracked:
 
 def shape_of(applied: Sequence[CampaignSpec], required: tuple[str, ...]) -> tables.Shape:
     """How these campaigns need a table of events to be read."""
-    values = {spec.goal.value for spec in applied if spec.goal.value}
-    values |= {spec.offers.amount for spec in applied if spec.offer_components}
+    values = {value for _, value in event_tables.amounts(applied)}
     return tables.Shape(
         required, (*_TEXTS, event_tables.HAPPENED), ("at",), tuple(values), day_ends=True
     )
@@ -46,6 +45,7 @@ def shape_of(applied: Sequence[CampaignSpec], required: tuple[str, ...]) -> tabl
 
 def track_table(
     db: Database,
+    campaigns: Mapping[CampaignRow, CampaignSpec],
     table: tables.TableLike,
     event: str | None = None,
     send: str | None = None,
@@ -53,8 +53,7 @@ def track_table(
     untimed_is_now: bool = True,
 ) -> Tracked:
     """`event` and `send` stand in for columns that the table lacks."""
-    applied = [load_revision(db, c.id, c.revision).spec for c in specs.campaigns(db)]
-    goals = [spec.goal for spec in applied]
+    applied = list(campaigns.values())
     shape = shape_of(applied, ("person",) if event else ("person", "event"))
     if send is not None:
         _require_send(db, send_name(send))
@@ -73,7 +72,7 @@ def track_table(
         )
     prepared = prepared.with_columns(pl.col("at").fill_null(db.now()))
     added = events.store(db, prepared, timed)
-    matched = _matched(db, prepared, [goal.horizon for goal in goals])
+    matched = _matched(db, prepared, campaigns)
     warnings = event_tables.near_misses(prepared["name"].unique().to_list(), applied)
     if send and prepared.height and not matched:
         warnings.append(f"Warning: none belongs to '{send}'. Check the ids and the time zone.")
@@ -81,8 +80,8 @@ def track_table(
 
 
 def _require_send(db: Database, send: str) -> None:
-    known = [name for campaign in specs.campaigns(db) for name in decisions.sends(db, campaign.id)]
-    if send not in known:
+    if not decisions.campaigns_in(db, send):
+        known = [name for one in specs.campaigns(db) for name in decisions.sends(db, one.id)]
         raise BefitError(f"Nothing was decided for a send '{send}'. {suggest(send, known)}")
 
 
@@ -115,26 +114,28 @@ def _completed(
 def _dated_by_decision(db: Database, rows: pl.DataFrame, send: str) -> pl.DataFrame:
     """An event with a send and no time is dated at the person's decision in that send, so that it
     counts however late it is loaded, and only once. Without one, at the send's week."""
-    who = Identities(db, rows["person"])
-    found = [
-        decisions.held_by_each(db, campaign.id, who.ids, send_name(send))
-        for campaign in specs.campaigns(db)
-    ]
-    if not found:
-        return rows
-    latest = who.with_owner(pl.concat(found)).group_by("owner").agg(pl.col("at").max())
-    at = who.people.replace_strict(latest["owner"], latest["at"], default=None).cast(pl.Int64)
-    at = at.fill_null(decisions.first_week(db, send_name(send)) or db.now())
+    who, stored = Identities(db, rows["person"]), send_name(send)
+    at = pl.Series([None] * rows.height, dtype=pl.Int64)
+    if campaigns := decisions.campaigns_in(db, stored):
+        held = pl.concat(decisions.held_by_each(db, one, who.ids, stored) for one in campaigns)
+        latest = who.with_owner(held).group_by("owner").agg(pl.col("at").max())
+        at = who.people.replace_strict(latest["owner"], latest["at"], default=None).cast(pl.Int64)
+    at = at.fill_null(decisions.first_week(db, stored) or db.now())
     return rows.with_columns(pl.col("at").fill_null(pl.when(pl.col("send") == send).then(at)))
 
 
-def _matched(db: Database, prepared: pl.DataFrame, horizons: list[int]) -> int:
+def _matched(
+    db: Database, prepared: pl.DataFrame, campaigns: Mapping[CampaignRow, CampaignSpec]
+) -> int:
     if not prepared.height:
         return 0
     who = Identities(db, prepared["person"].unique())
     happened = who.with_owner(prepared.select("person", "at", "properties").with_row_index("event"))
     first, last = prepared.select(pl.min("at"), last=pl.max("at")).row(0)
-    for campaign, horizon in zip(specs.campaigns(db), horizons, strict=False):
+    longest = max((spec.goal.horizon for spec in campaigns.values()), default=0)
+    running = set(decisions.campaigns_in(db, None, (first - longest, last)))
+    for campaign in [one for one in campaigns if one.id in running]:
+        horizon = campaigns[campaign].goal.horizon
         held = candidates(db, campaign, who, (first - horizon, last))
         if held.height:
             hits = match(happened, held, campaign.name, horizon)

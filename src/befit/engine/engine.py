@@ -82,7 +82,11 @@ class Engine(EnginePeople, EngineContent, EngineDelivery, EngineInspection):
 
         `event` and `send` stand in for columns that the table lacks.
         """
-        return track_table(self.db, table, event, send, untimed_is_now=untimed_is_now)
+        campaigns = {
+            row: self.loader(row.name).revision(row.revision).spec
+            for row in specs.campaigns(self.db)
+        }
+        return track_table(self.db, campaigns, table, event, send, untimed_is_now=untimed_is_now)
 
     def train(self, *, scheduled: bool = False) -> list[Training]:
         """Trains everything that has new data. One failure does not stop the others.

@@ -94,6 +94,13 @@ def _scope(send: str | None, between: tuple[int, int]) -> tuple[str, tuple[Any, 
     return (sql, bounds) if send is None else (f"{sql} AND o.send = ?", (*bounds, send))
 
 
+def campaigns_in(db: Database, send: str | None, between: tuple[int, int] = ALWAYS) -> list[int]:
+    """Those that may have a decision of that send and time."""
+    scope, parameters = _scope(send, between)
+    sql = f"SELECT DISTINCT campaign FROM occasions o WHERE true{scope}"
+    return [campaign for (campaign,) in db.rows(sql, *parameters)]
+
+
 def held_by(
     db: Database,
     campaign: int,
