@@ -22,6 +22,7 @@ def customers():
         first_name=rng.choice(["Ann", "Bob"], N),
         contact=pl.Series([f"{i % 3}@example.com" for i in range(N)]),
         member=rng.choice(["Yes", "no", ""], N),
+        has_phone=rng.random(N) < 0.5,
         joined=pl.Series([date(2025, 1, 1) + timedelta(int(d)) for d in rng.integers(300, size=N)]),
         orders=rng.integers(9, size=N),
     )
@@ -45,6 +46,7 @@ def test_attributes_are_typed_with_no_set_up(lite, clock):
         "first_name": "ignored",
         "contact": "ignored",
         "member": "boolean",
+        "has_phone": "boolean",
         "joined": "date",
         "orders": "number",
     }

@@ -50,7 +50,11 @@ class Histories(Source):
 def plugin(db: Database, campaign: CampaignRow, revision: Revision) -> Iterator[Source]:
     if not people.any_in(db, histories.TABLE):
         return
-    learnt = (taste.get("event", "click") for taste in specs.definitions(db, "tastes").values())
-    events = {"open", "click", *learnt}
-    if Controls(Catalogue(db)).allow_events(campaign.name, revision.spec, events):
+    if Controls(Catalogue(db)).allow_events(campaign.name, revision.spec, events_read(db)):
         yield Histories(db)
+
+
+def events_read(db: Database) -> list[str]:
+    """Those that histories are made from, and whose export controls they inherit."""
+    learnt = (taste.get("event", "click") for taste in specs.definitions(db, "tastes").values())
+    return sorted({"open", "click", *learnt})

@@ -10,11 +10,13 @@ from befit.campaigns.ledger import digest
 from befit.campaigns.live import Live
 from befit.campaigns.training import Advice, Training
 from befit.content import catalogue, encoder, messages, shelf, space
-from befit.content.source import parsed
+from befit.content.source import events_read, parsed
 from befit.errors import BefitError
 from befit.learn.features import Feature, Features
 from befit.learn.glm.publishing import within
 from befit.learn.model import Arrays
+from befit.people.catalogue import Catalogue
+from befit.people.controls import ControlError, Controls
 from befit.policy.draws import salt
 from befit.present.numbers import counted
 from befit.spec.fields import parse
@@ -160,5 +162,8 @@ def advise(live: Live, features: Features) -> Advice | None:
 def export(db: Database) -> pl.DataFrame:
     if not defined(db):
         raise BefitError("No tastes are defined. Apply a spec with [tastes.NAME], then train.")
+    controls = Controls(Catalogue(db))
+    if reasons := [why for event in events_read(db) for why in controls.of_event(event).values()]:
+        raise ControlError(f"Tastes cannot be exported: {'; '.join(reasons)}.")
     stored = histories.everybody(db)
     return stored.select("person").hstack(parsed(stored).get_columns())

@@ -109,7 +109,8 @@ class Features:
         return codes
 
     def encode_one(self, context: Mapping[str, Any], now: int) -> np.ndarray:
-        return np.array([f.code(context.get(f.name), now) for f in self.used], np.uint8)[None]
+        codes = bytearray([f.code(context.get(f.name), now) for f in self.used])
+        return np.ndarray((1, len(codes)), np.uint8, codes)
 
     @cached_property
     def _bases(self) -> list[np.ndarray]:

@@ -49,16 +49,17 @@ def infer(people: pl.Series, context: pl.DataFrame, at: np.ndarray, decisions: i
 
 def _read(name: str, columns: FrameColumns, people: pl.Series, decisions: int) -> Feature | str:
     """A feature without its shares, or the reason for having none."""
-    if _PERSONAL.fullmatch(name):
-        return "a name, address or id"
     pairs = pl.DataFrame({"person": people, "value": columns.frame[name]}).unique()
     holders: Counter[str] = Counter()
     for value, count in pairs["value"].value_counts().iter_rows():
         if label := as_label(value):
             holders[label] += count
+    yes_or_no = bool(holders) and set(holders) <= _YES_NO  # `has_phone` is no phone number
+    if _PERSONAL.fullmatch(name) and not yes_or_no:
+        return "a name, address or id"
     if holders.total() < MIN_PEOPLE:
         return SCARCE
-    if set(holders) <= _YES_NO:
+    if yes_or_no:
         return Feature(name, "boolean", [], labels=sorted(holders))
     if not _CODE.fullmatch(name) and not any(re.fullmatch(r"0\d+", label) for label in holders):
         present = columns.each(name, lambda value: as_label(value) is not None).sum()
