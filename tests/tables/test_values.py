@@ -8,7 +8,7 @@ import pytest
 from befit import BefitError
 from befit.spec.time import to_datetime
 from befit.spec.values import person_id
-from befit.tables import Shape, Table, read
+from befit.tables import Shape, Table, read, times
 
 EVENTS = Shape((), texts=("send",), times=("at",), numbers=("amount",))
 MOMENT = datetime(2026, 3, 24, 13, 30, tzinfo=UTC)
@@ -150,3 +150,14 @@ def test_a_stray_word_cannot_silently_turn_a_column_into_text(saved):
 def test_a_whole_column_of_ids_saved_as_floats_is_whole_numbers(saved):
     assert read(saved("person\n7.0\n80.0"), Shape())["person"].to_list() == ["7", "80"]
     assert read(saved("person\n7.0\n7.1"), Shape())["person"].to_list() == ["7.0", "7.1"]
+
+
+@pytest.mark.parametrize("order", ["dmy", "mdy"])
+def test_a_usual_form_of_date_reads_alike_among_its_kind_and_among_others(order):
+    """A column in one usual form takes a quicker way."""
+    days = ["2026-03-04", "2026-02-30", "04.03.2026", "31.04.2026", "3/4/2026", "13/04/2026"]
+    clocks = ["", " 9:05", " 23:59", " 24:00", " 10:60", " 10:30:15.25", "T10:30:15-05:00"]
+    texts = [day + clock for day in days for clock in clocks]
+    alone = [times.read_dates(pl.Series([text]), order)[0] for text in texts]
+    assert alone == times.read_dates(pl.Series(texts), order).to_list()
+    assert sum(reading is not None for reading in alone) == {"dmy": 20, "mdy": 15}[order]

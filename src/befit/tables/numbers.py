@@ -8,7 +8,8 @@ _CURRENCY = r"(?:US|[ACR])?\p{Sc}|EUR|USD|GBP|CHF|CAD|AUD|JPY|INR|SEK|NOK|DKK|PL
 def read_numbers(texts: pl.Series, mark: str) -> pl.Series:
     """Floats, with nulls for what is no number when `mark` is the decimal mark."""
     numbers = texts.cast(pl.Float64, strict=False)
-    if numbers.null_count() > texts.null_count() or (mark == "," and has_mark(texts)):
+    is_plain = numbers.null_count() == texts.null_count() and not (mark == "," and has_mark(texts))
+    if not is_plain and texts.str.contains(r"\d").any():
         numbers = _spelt_out(texts, mark)
     return finite(numbers)
 

@@ -1,6 +1,6 @@
 """Tables that arrive as Python objects: pandas frames, JSON Lines and JSON arrays."""
 
-import json
+import re
 from collections.abc import Iterable
 from decimal import Decimal
 from pathlib import Path
@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from pydantic_core import from_json
 
 from befit.errors import BefitError
 from befit.spec.values import as_text
@@ -85,12 +86,12 @@ def open_json(path: Path, name: str) -> Source:
 
 
 def _parsed(text: str, name: str, first_line: int) -> Any:
+    """This parser is quick, and unlike orjson it keeps long ids whole and takes Python's NaN."""
     try:
-        return json.loads(text)
-    except (ValueError, RecursionError) as error:
-        line = first_line + getattr(error, "lineno", 1) - 1
-        problem = getattr(error, "msg", "it is too long or nested too deeply")
+        return from_json(text)
+    except ValueError as error:
+        problem, line = re.split(r" at line (\d+)", f"{error} at line 1")[:2]
         raise BefitError(
-            f"{name}, line {line}: this is not JSON ({problem}). "
+            f"{name}, line {first_line + int(line) - 1}: this is not JSON ({problem}). "
             "Write one object on each line, or one array of objects."
         ) from None

@@ -69,8 +69,10 @@ def is_blank(rows: pl.DataFrame) -> pl.Series:
     for column in rows.drop(ROW):
         if not blank.any():
             break
-        text = column.dtype == pl.String
-        blank &= column.str.strip_chars().fill_null("") == "" if text else column.is_null()
+        if column.dtype == pl.String:
+            blank &= ~column.str.contains(r"\S").fill_null(False)
+        else:
+            blank &= column.is_null()
     return blank
 
 

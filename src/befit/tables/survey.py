@@ -122,14 +122,14 @@ class Survey:
         if self.kind == TIME and column.str.contains("^[0-9]{4}-").all():
             return  # with the year first there is only one way
         hopeful = [trial for trial in self.trials if trial.ways]
-        for size in (_GLANCE, len(column)):
+        for size in (_GLANCE, len(column)) if len(column) > _GLANCE else (_GLANCE,):
             if self.is_truth or any(trial.ways for trial in self.trials):
                 places = column.head(size).arg_unique()
                 self._see(present(column.gather(places)), rows.gather(places))
-        for trial in hopeful:
-            failed = self.kind is None and trial in self.trials and not trial.ways
-            if failed and _would_be_lost(column, trial.kind):
-                self.spoilt = trial
+        if self.kind is None and self.trial is None:
+            for trial in hopeful:
+                if trial in self.trials and not trial.ways and _would_be_lost(column, trial.kind):
+                    self.spoilt = trial
 
     def _see(self, texts: pl.Series, rows: pl.Series) -> None:
         if texts.null_count() == len(texts):

@@ -4,6 +4,8 @@ A reading is a struct: `clock`, the microseconds since 1970 that the writer's cl
 `offset`, how far that clock is ahead of UTC, or null where the text does not say.
 """
 
+import re
+
 import polars as pl
 
 from befit.spec.time import DAY, HOUR, SECOND
@@ -13,15 +15,20 @@ from befit.tables.table import option
 _MINUTE = 60 * SECOND
 _EARLIEST, _LATEST = -25_567 * DAY, 84_006 * DAY  # the years 1900 and 2200
 _IN_PYTHON = -719_161 * DAY, 2_932_896 * DAY  # the years 1 to 9999, in every zone
-_ISO_DAY = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}"
-_ISO_FORMATS = {  # what follows the day: Polars' format for it
-    "": "",
-    **{
-        rf"{gap}[0-9]{{2}}:[0-9]{{2}}:[0-5][0-9](\.[0-9]+)?{zone}": f"{gap}%H:%M:%S%.f{code}"
-        for gap in "T "
-        for zone, code in (("", ""), ("(Z|[+-][0-9]{2}(:?[0-9]{2})?)", "%#z"))
-    },
+# The usual forms, which Polars reads ten times as fast as `_spelt_out`. Each pattern has its format.
+_DAYS = {
+    "[0-9]{4}-[0-9]{2}-[0-9]{2}": "%Y-%m-%d",
+    r"[0-9]{2}\.[0-9]{2}\.[0-9]{4}": "%d.%m.%Y",
+    "[0-9]{1,2}/[0-9]{1,2}/[0-9]{4}": "{day_and_month}/%Y",
 }
+_SECONDS = r"[0-9]{2}:[0-9]{2}:[0-5][0-9](\.[0-9]+)?"
+_CLOCKS = {"": "", " [0-9]{1,2}:[0-9]{2}": " %H:%M"} | {
+    gap + _SECONDS + zone: f"{gap}%H:%M:%S%.f{code}"
+    for gap in "T "
+    for zone, code in (("", ""), ("(Z|[+-][0-9]{2}(:?[0-9]{2})?)", "%#z"))
+}
+_USUAL = {f"^{day}{clock}$": _DAYS[day] + _CLOCKS[clock] for day in _DAYS for clock in _CLOCKS}
+_LIKE_A_DAY = r"[^-/.\s][-/.\s].+[-/.,\s][0-9]"  # three parts, the last a number
 _MONTH_NAMES = [  # English, German, French, Spanish, Italian, Dutch and Portuguese
     "jan january januar jänner janv janvier ene enero gen gennaio januari janeiro",
     "feb february februar févr février febrero febbraio februari fev fevereiro",
@@ -48,16 +55,18 @@ _WRITTEN = r"""(?x)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,?\s+)?
         \s* (?:(?<half>[ap])\.?m\.?)? \s* (?<zone>[a-z]{1,4})? \s*
         (?: (?<sign>[+-]) (?<hours>[01]?[0-9]) (?::?(?<minutes>[0-5][0-9]))? )?
     )?$"""
+_NO_READING = pl.Series([None], dtype=pl.Struct({"clock": pl.Int64, "offset": pl.Int64}))
 
 
 def read_dates(texts: pl.Series, order: str) -> pl.Series:
     """Readings, with nulls for what is no date when 03/04/2026 is in this `order`."""
-    first = texts.drop_nulls().head(1)
-    for rest, code in _ISO_FORMATS.items():
-        pattern = f"{_ISO_DAY}{rest}$"
-        if first.str.contains(pattern).all() and texts.str.contains(pattern).all():
-            clock = texts.str.to_datetime(f"%Y-%m-%d{code}", time_unit="us", strict=False)
-            return readings_of(clock)
+    first = texts.first(ignore_nulls=True) or ""
+    usual = next((pattern for pattern in _USUAL if re.match(pattern, first)), None)
+    if usual and texts.str.contains(usual).all():
+        form = _USUAL[usual].format(day_and_month="%d/%m" if order == "dmy" else "%m/%d")
+        return readings_of(texts.str.to_datetime(form, time_unit="us", strict=False))
+    if not texts.str.contains(_LIKE_A_DAY).any():
+        return _NO_READING.new_from_index(0, len(texts))
     distinct = texts.unique().drop_nulls()
     places = texts.cast(pl.Enum(distinct)).to_physical()
     return _spelt_out(distinct, order).gather(places)
@@ -73,7 +82,7 @@ def read_times(texts: pl.Series, order: str) -> pl.Series:
 
 
 def has_order(texts: pl.Series) -> bool:
-    return texts.str.contains(r"(^|\s)[0-9]{1,2}[-/. ]+[0-9]{1,2}[-/., ]").any()
+    return texts.str.contains(r"(^|\s)[0-9]{1,2}[-/ ][-/. ]*[0-9]{1,2}[-/., ]").any()
 
 
 def readings_of(column: pl.Series) -> pl.Series:
