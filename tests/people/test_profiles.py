@@ -1,6 +1,7 @@
 from datetime import date
 
 import polars as pl
+import pytest
 
 from helpers import START, campaign
 
@@ -62,3 +63,30 @@ def test_an_audience_comes_in_slices_from_everything_stored(engine):
     assert everybody(engine.audience().slices(after="c")) == list("deg")
     assert engine.audience("n > 2").count() == 2
     assert engine.audience("n IS NULL").count() == 2
+
+
+@pytest.mark.parametrize("imported", [False, True])
+def test_a_removed_attribute_does_not_show_through_from_a_device(engine, clock, imported):
+    engine.set_profile("tablet", {"consent": True, "city": "Ulm"})
+    for person in "ann", "bob":
+        clock.advance(hours=1)
+        engine.link("tablet", person)
+
+    def withdraw(person):
+        if imported:
+            engine.import_profiles(pl.DataFrame({"person": [person], "consent": [None]}))
+        else:
+            engine.set_profile(person, {"consent": None})
+        return engine.person("ann")["profile"]
+
+    assert withdraw("bob") == {"consent": True, "city": "Ulm"}
+    assert withdraw("ann") == {"city": "Ulm"}
+    assert engine.audience("consent").count() == 0
+
+
+def test_taking_a_misspelt_trait_away_counts_nothing_and_makes_no_trait(lite):
+    lite.import_traits(pl.DataFrame({"person": ["ann"], "trait": "vip"}))
+    assert lite.remove_traits(pl.DataFrame({"person": ["ann"], "trait": "vpi"})) == 0
+    assert [trait["name"] for trait in lite.traits()] == ["vip"]
+    assert lite.remove_traits(pl.DataFrame({"person": "ann", "trait": ["vpi", "VIP"]})) == 1
+    assert lite.traits(sizes=True)[0]["people"] == 0

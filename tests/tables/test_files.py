@@ -203,3 +203,10 @@ def test_random_text_is_read_as_the_csv_module_reads_it_or_refused(saved, monkey
             assert found.rows() == [row[:3] for row in cells if any(row)]
             accepted += 1
     assert accepted > 150
+
+
+def test_columns_without_a_header_count_towards_the_limit_only_if_they_hold_something(saved):
+    header = "person,a" + "," * 600
+    assert read(saved(f"{header}\nann,1{', ' * 600}\n"), Shape()).columns == ["person", "a"]
+    with pytest.raises(BefitError, match="the limit is 500"):
+        read(saved(f"{header}\nann,1{',x' * 600}\n"), Shape())

@@ -158,6 +158,12 @@ def test_a_usual_form_of_date_reads_alike_among_its_kind_and_among_others(order)
     days = ["2026-03-04", "2026-02-30", "04.03.2026", "31.04.2026", "3/4/2026", "13/04/2026"]
     clocks = ["", " 9:05", " 23:59", " 24:00", " 10:60", " 10:30:15.25", "T10:30:15-05:00"]
     texts = [day + clock for day in days for clock in clocks]
-    alone = [times.read_dates(pl.Series([text]), order)[0] for text in texts]
-    assert alone == times.read_dates(pl.Series(texts), order).to_list()
-    assert sum(reading is not None for reading in alone) == {"dmy": 20, "mdy": 15}[order]
+
+    def moments(texts):
+        return times.nearly_in_utc(
+            times.read_dates(pl.Series(texts), order), "Asia/Tokyo"
+        ).to_list()
+
+    alone = [moments([text])[0] for text in texts]
+    assert alone == moments(texts)
+    assert len(alone) - alone.count(None) == {"dmy": 20, "mdy": 15}[order]

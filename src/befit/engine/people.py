@@ -51,7 +51,7 @@ class EnginePeople(EngineBase):
         return size
 
     def remove_traits(self, table: TableLike) -> int:
-        """Takes imported traits away. Columns `person` and `trait`."""
+        """Takes imported traits away. Returns how many rows of `person` and `trait` name one."""
         return trait_imports.import_traits(self.db, table, remove=True)[0]
 
     def log_out(self, device: str) -> None:

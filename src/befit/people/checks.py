@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import orjson
+
 from befit.errors import BefitError, suggest
 from befit.people import activity
 from befit.people.catalogue import Catalogue, Reads
@@ -10,10 +12,10 @@ from befit.spec.activity import PREFIX
 from befit.spec.campaign import CampaignSpec
 from befit.spec.document import Spec
 from befit.spec.fields import parse
-from befit.spec.people import MAX_PERSONA_MODELS, PersonaSpec, rules_in
+from befit.spec.people import MAX_PERSONA_MODELS, PersonaSpec, persona_attribute, rules_in
 from befit.spec.rules import rule
 from befit.spec.time import DAY, duration
-from befit.store import Database, events, specs, traits
+from befit.store import Database, events, profiles, specs, traits
 
 
 def campaign_spec(db: Database, row: specs.CampaignRow) -> CampaignSpec:
@@ -133,3 +135,13 @@ def doubts(catalogue: Catalogue, reads: Reads) -> Iterator[str]:
                 f"befit does not work out '{name}'. It knows names such as "
                 "activity.click.count_7d, activity.click.days_since and activity.buy.sum_amount."
             )
+
+
+def audience_doubts(catalogue: Catalogue, reads: Reads) -> Iterator[str]:
+    """`doubts` about a rule that sees only what is stored. It may read every profile."""
+    yield from doubts(catalogue, reads)
+    predicted = [persona_attribute(model) for model in catalogue.spec.personas]
+    for name in sorted(reads.attributes.difference(predicted)):
+        if not name.startswith(PREFIX) and not profiles.any_has(catalogue.db, name):
+            usual = {key for text in profiles.some(catalogue.db, 100) for key in orjson.loads(text)}
+            yield f"no stored profile has '{name}'. {suggest(name, [*sorted(usual), *predicted])}"

@@ -32,15 +32,23 @@ def _flat(value: Any) -> Any:
     return as_text(value) if isinstance(value, dict | list | tuple) else value
 
 
-def set_profile(db: Database, person: str, values: Mapping[str, Any]) -> list[str]:
-    """Returns the names that were set."""
+def _remove_beneath(db: Database, device: str, stored: str, new: Mapping[str, Any]) -> None:
+    """What a person's profile loses would otherwise show through from their device's."""
+    if removed := {name: None for name, value in new.items() if value is None}:
+        profiles.amend(db, device, _merged(stored, removed))
+
+
+def set_profile(db: Database, person: str, values: Mapping[str, Any]) -> None:
     new = {name: _flat(value) for name, value in attributes(values, "A profile").items()}
     new.pop("person", None)
     with db.write(profiles.LOCK):
-        owner = Identity.of(db, person_id(person)).person
-        stored = [text for _, _, text in profiles.of_one(db, [owner])]
-        profiles.put_one(db, owner, _merged(stored[0] if stored else None, new))
-    return list(new)
+        who, own = Identity.of(db, person_id(person)), None
+        for id, at, stored in profiles.of_one(db, who.ids):
+            if id == who.person:
+                own = stored
+            elif who.owns(id, at):
+                _remove_beneath(db, id, stored, new)
+        profiles.put_one(db, who.person, _merged(own, new))
 
 
 def import_profiles(db: Database, table: tables.TableLike) -> tuple[int, list[str]]:
@@ -49,23 +57,31 @@ def import_profiles(db: Database, table: tables.TableLike) -> tuple[int, list[st
     with db.write(profiles.LOCK):
         for rows in tables.read_slices(table, tables.Shape()):
             size, names = size + rows.height, rows.drop("person").columns
-            if len(names) > MAX_ATTRIBUTES:
-                raise BefitError(f"A profile may have {MAX_ATTRIBUTES} attributes.")
             if rows.height:
-                _store(db, Identities(db, rows["person"]).people, rows.drop("person"))
+                _store(db, Identities(db, rows["person"]), rows.drop("person"))
     return size, names
 
 
-def _store(db: Database, people: pl.Series, values: pl.DataFrame) -> None:
-    texts = pl.repeat("{}", len(people), eager=True)
-    if values.width:
-        iso = pl.col(pl.Datetime).dt.to_string("iso:strict")
-        texts = frames.flat(values).with_columns(iso).to_struct().struct.json_encode()
+def _as_json(values: pl.DataFrame, size: int) -> pl.Series:
+    if not values.width:
+        return pl.repeat("{}", size, eager=True)
+    iso = pl.col(pl.Datetime).dt.to_string("iso:strict")
+    texts = frames.flat(values).with_columns(iso).to_struct().struct.json_encode()
     if texts.str.len_bytes().gt(MAX_JSON_BYTES).any():
         raise BefitError(f"A profile may take {MAX_JSON_BYTES:,} bytes.")
-    new = pl.DataFrame({"person": people, "attributes": texts}).unique("person", keep="last")
-    known = new.join(profiles.of_each(db, people), on="person", suffix="_stored")
-    pairs = known.select("attributes_stored", "attributes").iter_rows()
+    return texts
+
+
+def _store(db: Database, who: Identities, values: pl.DataFrame) -> None:
+    new = pl.DataFrame({"person": who.people, "attributes": _as_json(values, len(who.people))})
+    new = new.unique("person", keep="last")
+    stored = who.with_owner(profiles.of_each(db, who.ids))
+    known = stored.select(id="person", person="owner", stored="attributes").join(new, on="person")
+    is_own = pl.col("id") == pl.col("person")
+    for device, _, old, text in known.filter(~is_own).iter_rows():
+        _remove_beneath(db, device, old, orjson.loads(text))
+    known = known.filter(is_own)
+    pairs = known.select("stored", "attributes").iter_rows()
     merged = pl.Series([_merged(old, orjson.loads(text)) for old, text in pairs], dtype=pl.String)
     fresh = new.join(known, on="person", how="anti")
     profiles.put(db, pl.concat([fresh, known.select("person", attributes=merged)]))
@@ -77,7 +93,8 @@ def for_one(db: Database, who: Identity) -> dict[str, Any]:
     return {k: v for row in rows for k, v in orjson.loads(row[2]).items() if v is not None}
 
 
-def _decoded(texts: pl.Series) -> pl.DataFrame:
+def decoded(texts: pl.Series) -> pl.DataFrame:
+    """JSON objects as a frame."""
     lines = io.BytesIO(texts.str.join("\n").cast(pl.Binary).item())
     try:
         return pl.read_ndjson(lines, infer_schema_length=None)
@@ -92,7 +109,7 @@ def for_many(db: Database, who: Identities) -> pl.DataFrame:
         return pl.DataFrame()
     if who.links.height:
         stored = stored.sort(~pl.col("person").is_in(who.links["device"].implode()), "at", "person")
-    found = _decoded(stored["attributes"])
+    found = decoded(stored["attributes"])
     if not found.width:
         return pl.DataFrame()
     found = found.with_columns(person=stored["owner"])

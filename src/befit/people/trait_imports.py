@@ -27,10 +27,13 @@ def import_traits(db: Database, table: tables.TableLike, remove: bool) -> tuple[
     numbers: dict[str, int] = {}
     with db.write(LOCK):
         for rows in _parts(table, db.now()):
-            number = number_traits(db, rows["trait"])
+            number = (_known if remove else number_traits)(db, rows["trait"])
             named = {trait_name(written): n for written, n in number.items()}
             numbers |= dict(sorted(named.items()))
-            rows = rows.with_columns(pl.col("trait").replace_strict(number, return_dtype=pl.Int32))
+            trait = pl.col("trait").replace_strict(number, default=None, return_dtype=pl.Int32)
+            rows = rows.with_columns(trait).drop_nulls("trait")
+            if not rows.height:
+                continue
             change = _store(db, _on_every_device(db, rows) if remove else rows, remove)
             traits.count_given(db, {name: int(change[n]) for name, n in named.items()})
             size += rows.height
@@ -44,6 +47,14 @@ def number_traits(db: Database, written: pl.Series) -> dict[str, int]:
     if max(numbers.values(), default=0) >= MAX_TRAITS:
         raise _too_many()
     return {text: numbers[name] for text, name in spelt.items()}
+
+
+def _known(db: Database, written: pl.Series) -> dict[str, int]:
+    """As `number_traits`, but without new traits: taking a misspelt one away must not make it."""
+    numbers = {name: number for number, (name, _) in enumerate(traits.names(db))}
+    return {
+        text: numbers[name] for text, name in _spellings(db, written).items() if name in numbers
+    }
 
 
 def _too_many() -> BefitError:
@@ -94,6 +105,7 @@ def _store(db: Database, rows: pl.DataFrame, remove: bool) -> np.ndarray:
     ids = rows["person"].unique().sort()
 
     def keys(people: pl.Series) -> np.ndarray:
+        """A key has the id's place in its upper half, and the trait's number in the lower."""
         return people.cast(pl.Enum(ids)).to_physical().to_numpy().astype(np.int64) << 32
 
     stored = traits.of_each(db, ids)

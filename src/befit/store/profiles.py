@@ -23,6 +23,16 @@ def of_each(db: Database, ids: pl.Series) -> pl.DataFrame:
     return db.frame(PROFILES, _SELECT, db.many(narrowed(db, "profiles", ids)))
 
 
+def any_has(db: Database, attribute: str) -> bool:
+    pattern = '%"' + attribute.replace("_", "!_") + '":%'
+    sql = "SELECT 1 FROM profiles WHERE attributes LIKE ? ESCAPE '!' LIMIT 1"
+    return db.row(sql, pattern) is not None
+
+
+def some(db: Database, limit: int) -> list[str]:
+    return [text for (text,) in db.rows("SELECT attributes FROM profiles LIMIT ?", limit)]
+
+
 def _announce_the_first(db: Database) -> None:
     """Decisions do not look for profiles until there are any."""
     if not any_in(db, "profiles"):
@@ -33,6 +43,11 @@ def put_one(db: Database, person: str, attributes: str) -> None:
     _announce_the_first(db)
     sql = f"INSERT INTO profiles (person, at, attributes) VALUES (?, ?, ?) ON CONFLICT {_REPLACE}"
     db.run(sql, person, db.now(), attributes)
+
+
+def amend(db: Database, id: str, attributes: str) -> None:
+    """Keeps the profile's time, which says whose it is on a shared device."""
+    db.run("UPDATE profiles SET attributes = ? WHERE person = ?", attributes, id)
 
 
 def put(db: Database, rows: pl.DataFrame) -> None:

@@ -7,7 +7,7 @@ from befit.spec.values import AS_WRITTEN
 from befit.tables import ids, times
 from befit.tables.formulas import unguarded
 from befit.tables.numbers import finite
-from befit.tables.source import ROW, CellError, Source, refuse
+from befit.tables.source import ROW, CellError, Source, is_blank, refuse, refuse_too_wide
 from befit.tables.survey import NUMBER, TIME, Cell, Kind, Survey, Trial, present
 from befit.tables.table import AS_GIVEN, Shape, Table, option
 
@@ -21,13 +21,17 @@ class Columns:
         self.surveys: dict[str, Survey] = {}
         self.ways: dict[str, str] = {}
         self.has_float_ids = source.is_delimited  # as pandas writes numeric ids: 7.0
+        # Without a header and, so far, without any value.
         self.unused = {name for name, place in places.items() if not source.headers[place]}
 
     def survey(self, rows: pl.DataFrame) -> None:
         for name, place in self.places.items():
             column, kind = rows[str(place)], self.kinds.get(name)
-            if name in self.unused and ids.trimmed(ids.as_texts(column)).is_not_null().any():
+            if name in self.unused:
+                if column.null_count() == len(column) or is_blank(rows[[column.name, ROW]]).all():
+                    continue
                 self.unused.remove(name)
+                refuse_too_wide(self.source.name, len(self.places) - len(self.unused))
             if name == "person" and self.has_float_ids:
                 self.has_float_ids = _are_floats(column.head(1)) and _are_floats(column)
             if name in self.shape.texts or place == self.places.get("person"):

@@ -15,7 +15,7 @@ from befit.tables.table import option
 _MINUTE = 60 * SECOND
 _EARLIEST, _LATEST = -25_567 * DAY, 84_006 * DAY  # the years 1900 and 2200
 _IN_PYTHON = -719_161 * DAY, 2_932_896 * DAY  # the years 1 to 9999, in every zone
-# The usual forms, which Polars reads ten times as fast as `_spelt_out`. Each pattern has its format.
+# The usual forms, which Polars reads far faster than `_spelt_out`, each with its format.
 _DAYS = {
     "[0-9]{4}-[0-9]{2}-[0-9]{2}": "%Y-%m-%d",
     r"[0-9]{2}\.[0-9]{2}\.[0-9]{4}": "%d.%m.%Y",
@@ -60,7 +60,7 @@ _NO_READING = pl.Series([None], dtype=pl.Struct({"clock": pl.Int64, "offset": pl
 
 def read_dates(texts: pl.Series, order: str) -> pl.Series:
     """Readings, with nulls for what is no date when 03/04/2026 is in this `order`."""
-    first = texts.first(ignore_nulls=True) or ""
+    first = str(texts.first(ignore_nulls=True))
     usual = next((pattern for pattern in _USUAL if re.match(pattern, first)), None)
     if usual and texts.str.contains(usual).all():
         form = _USUAL[usual].format(day_and_month="%d/%m" if order == "dmy" else "%m/%d")
