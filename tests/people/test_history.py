@@ -6,6 +6,8 @@ from befit.people.history import History
 from befit.people.identity import Identities, Identity
 from befit.spec.time import DAY
 
+from helpers import START
+
 FEATURES = {
     "trips": History("purchase"),
     "recent": History("purchase", window=2 * DAY),
@@ -48,3 +50,15 @@ def test_each_row_is_as_of_its_own_time():
     happened = pl.DataFrame({"owner": "a", "name": "purchase", "at": [1, 5], "properties": "{}"})
     asked = pl.DataFrame({"owner": "a", "at": [9, 0, 1]})
     assert history.as_of(happened, asked, FEATURES)["trips"].to_list() == [2, None, 1]
+
+
+def test_an_event_is_the_same_whether_it_comes_alone_or_in_a_table(lite):
+    rows = [
+        {"z": 'a "b"\\\n\x1f\x7f/é😀}', "n": 3.0, "i": 2**60, "ok": True, "é": [1.0], "gone": None},
+        {"z": "", "n": 1e-7, "i": -1, "ok": None, "é": [], "gone": None},
+        {"z": None, "n": 1e22, "i": None, "ok": False, "é": None, "gone": None},
+        {"z": None, "n": float("nan"), "i": None, "ok": None, "é": None, "gone": None},
+    ]
+    table = pl.DataFrame(rows).with_columns(person=pl.lit("ann"), event=pl.lit("e"), at=START)
+    assert lite.track_batch(table).added == len(rows)
+    assert not any(lite.track("ann", "e", properties, at=START) for properties in rows)

@@ -21,6 +21,7 @@ from befit.store import Database, events
 from befit.store.decisions import MAX_JSON_BYTES, to_json
 
 _OWN_COLUMNS = ("person", "event", "at", "id")
+_WRITTEN_ALIKE = (pl.String, pl.Boolean, pl.Date, pl.Datetime)  # by Polars and by `_canonical`
 _STORED = ("person", "name", "at", "digest", "id", "properties")
 
 
@@ -60,17 +61,31 @@ def track(
     return added
 
 
+def _member(cells: pl.Series) -> pl.Series:
+    """One property of many events, as `_canonical` writes it between the braces."""
+    objects = cells.to_frame().to_struct().struct.json_encode()
+    if not cells.dtype.is_integer() and cells.dtype not in _WRITTEN_ALIKE:
+        distinct = objects.unique()
+        canonical = [_canonical(orjson.loads(text)) for text in distinct]
+        objects = objects.replace_strict(distinct, canonical, return_dtype=pl.String)
+    members = objects.str.strip_prefix("{").str.strip_suffix("}")
+    return members.set(cells.is_null() | (members == ""), None).alias(cells.name)
+
+
+def _canonical_of_each(properties: pl.DataFrame) -> pl.Series:
+    members = [_member(properties[name]) for name in sorted(properties.columns)]
+    joined = pl.concat_str(members, separator=",", ignore_nulls=True)
+    texts = pl.select("{" + joined + "}").to_series()
+    if texts.str.len_bytes().gt(MAX_JSON_BYTES).any():
+        raise BefitError(f"An event's properties may take {MAX_JSON_BYTES:,} bytes.")
+    return texts
+
+
 def prepare(rows: pl.DataFrame) -> pl.DataFrame:
     """Rows of `person`, `event`, `at`, perhaps `id`, and properties, as they are stored."""
     names = {name: event_name(name) for name in rows["event"].unique()}
-    properties = pl.Series(["{}"]).new_from_index(0, rows.height)
-    if others := [name for name in rows.columns if name not in _OWN_COLUMNS]:
-        raw = rows.select(pl.struct(others).struct.json_encode()).to_series()
-        if raw.str.len_bytes().gt(MAX_JSON_BYTES).any():
-            raise BefitError(f"An event's properties may take {MAX_JSON_BYTES:,} bytes.")
-        distinct = raw.unique()
-        canonical = [_canonical(orjson.loads(text)) for text in distinct]
-        properties = raw.replace_strict(distinct, canonical, return_dtype=pl.String)
+    others = rows.drop(_OWN_COLUMNS, strict=False)
+    properties = _canonical_of_each(others) if others.width else pl.lit("{}")
     prepared = rows.select(
         "person",
         "at",

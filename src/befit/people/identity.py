@@ -4,15 +4,18 @@ What a device does belongs to whoever last logged in on it, or, before any login
 did. So a shared device never fuses two people.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass
+from typing import Any, Self, TypeVar, cast
 
 import polars as pl
 
 from befit.spec.values import person_id
 from befit.store import Database, decisions, log, people, specs
 from befit.store.database import EVERYTHING, Row
+
+T = TypeVar("T")
 
 _AT_ONCE = 50_000
 _HEIGHT = "#"  # a column that gives a part without any others its height
@@ -44,17 +47,29 @@ class Identity:
 
 
 class Identities:
-    """`Identity` for many people: `people` has the person behind each id that was `asked` for.
+    """`Identity` for many people: `people` has the person behind each id that was `asked` for."""
 
-    Without a database, each id is a person of their own.
-    """
-
-    def __init__(self, db: Database | None, asked: pl.Series) -> None:
+    def __init__(self, db: Database, asked: pl.Series) -> None:
         self.asked = self.people = asked
-        self.links = people.links_of_each(db, asked) if db else pl.DataFrame(schema=people.LINKS)
+        self.links = people.links_of_each(db, asked)
+        self._remembered: dict[Hashable, Any] = {}
         if self.links.height:
-            last = self.links.unique("device", keep="last", maintain_order=True)
+            last = self.last_logins()
             self.people = asked.replace(last["device"], last["person"])
+
+    def last_logins(self) -> pl.DataFrame:
+        return self.links.unique("device", keep="last", maintain_order=True)
+
+    def once(self, key: Hashable, read: Callable[[], T]) -> T:
+        """For what several sources of one context would each read about these people."""
+        if key not in self._remembered:
+            self._remembered[key] = read()
+        return cast(T, self._remembered[key])
+
+    def only(self, rows: slice | pl.Series) -> Self:
+        some = copy(self)
+        some.asked, some.people, some._remembered = self.asked[rows], self.people[rows], {}
+        return some
 
     @property
     def ids(self) -> pl.Series:
@@ -85,13 +100,13 @@ class Identities:
 
 
 def everybody(
-    db: Database, after: str = "", size: int = 50_000, *, devices: bool = False
+    db: Database, after: str = "", size: int = _AT_ONCE, *, devices: bool = False
 ) -> Iterator[Identities]:
     """All who are stored, in the order of their ids. Linked `devices` count only if asked for."""
     while len(ids := people.stored_ids(db, after, size)):
         after, who = ids[-1], Identities(db, ids)
         if who.links.height and not devices:
-            who.asked = who.people = ids.filter(who.people == ids)
+            who = who.only((who.people == ids).arg_true())
         if len(who.people):
             yield who
 
@@ -103,17 +118,13 @@ def in_parts(
 
     It has no columns if they have nothing on any of them.
     """
-    known = max((len(people.narrowed(db, table, who.ids)) for table in tables), default=0)
+    ids = who.ids
+    known = max((len(people.narrowed(db, table, ids)) for table in tables), default=0)
     if known <= _AT_ONCE:
         return filled(read(who)) if known else pl.DataFrame()
-    parts = []
-    for start in range(0, len(who.people), _AT_ONCE):
-        some = copy(who)
-        some.asked, some.people = (
-            who.asked.slice(start, _AT_ONCE),
-            who.people.slice(start, _AT_ONCE),
-        )
-        parts.append(pl.DataFrame([some.people.alias(_HEIGHT), *read(some)]))
+    spans = [slice(start, start + _AT_ONCE) for start in range(0, len(who.people), _AT_ONCE)]
+    groups = who.once("parts", lambda: [who.only(span) for span in spans])
+    parts = [pl.DataFrame([some.people.alias(_HEIGHT), *read(some)]) for some in groups]
     return filled(pl.concat(parts, how="diagonal_relaxed").drop(_HEIGHT))
 
 

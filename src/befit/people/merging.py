@@ -27,12 +27,13 @@ class _Devices(Identities):
 
     def __init__(self, db: Database, who: Identities, merge: Merge) -> None:
         self.asked = self.people = who.asked
+        self._remembered = {}
         links = who.links.filter(pl.col("device").is_in(who.asked.implode()))
         if merge == "current_login":
             ended = people.logged_out(db, links["device"].unique())
             links = links.filter(~pl.col("device").is_in(pl.Series([ended], dtype=pl.List(str))))
         self.links = links.clear() if merge == "device" else links
-        self._logins = self.links.unique("device", keep="last").select("device", owner="person")
+        self._logins = self.last_logins().select("device", owner="person")
 
     @property
     def ids(self) -> pl.Series:

@@ -70,7 +70,7 @@ class Suppressions:
         """For each person, why they or one of their ids or addresses are listed, or null."""
         found = [self._look_up(who.people), *(self._look_up(_plain(a)) for a in addresses)]
         if who.links.height:
-            links = who.links.unique("device", keep="last", maintain_order=True)
+            links = who.last_logins()
             links = links.with_columns(reason=self._look_up(links["device"])).drop_nulls("reason")
             listed = dict(links.select("person", "reason").iter_rows())
             found.append(who.people.replace_strict(listed, default=None, return_dtype=pl.String))
@@ -83,9 +83,9 @@ class Suppressions:
 
     def _look_up(self, texts: pl.Series) -> pl.Series:
         """The slow hash is needed only where the quick one is on the list."""
-        texts, found = texts.fill_null(""), pl.Series([None], dtype=pl.String)
-        found, buckets = found.new_from_index(0, len(texts)), self._buckets(texts)
-        listed = self._around(buckets)
+        texts = texts.fill_null("")
+        found, buckets = texts.clear(len(texts)), self._buckets(texts)
+        listed = suppressions.around(self.db, buckets)
         rows = np.flatnonzero(buckets.is_in(listed["bucket"].implode()).to_numpy())
         if not len(rows):
             return found
@@ -93,9 +93,6 @@ class Suppressions:
         return found.scatter(
             rows, digests.replace_strict(listed["digest"], listed["reason"], default=None)
         )
-
-    def _around(self, buckets: pl.Series) -> pl.DataFrame:
-        return suppressions.around(self.db, buckets)
 
     def add_entry(self, bucket: int, digest: int, reason: str) -> None:
         with self.db.write(suppressions.LOCK):

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 _MARK = struct.Struct("<iq")
-_IMPORTED = 2**14  # outweighs any `times`
+_IMPORTED = 2**14  # the weight of an import, which outweighs any `times`
 _FOUND = {"row": pl.Int32, "trait": pl.Int32, "at": pl.Int64}
 
 
@@ -64,21 +64,25 @@ class Traits:
                     held.add(number)
         return held
 
+    def held(self, who: Identities, now: int) -> "csr_array":
+        """People x traits. It may also have imported traits that are not wanted."""
+        reading = self.catalogue, now, self._imported, frozenset(self._earned)
+        return who.once(reading, lambda: self.marks(who, now).held(now))
+
     def marks(self, who: Identities, now: int, since: int | None = None) -> Marks:
         """Enough to say what each of `who.people` held at any time from `since` to `now`."""
         rows = who.people.to_frame("owner").with_row_index("row").cast({"row": pl.Int32})
-        parts = [pl.DataFrame(schema=_FOUND).with_columns(weight=pl.lit(1, pl.Int32))]
+        parts = [(pl.DataFrame(schema=_FOUND), 1)]
         if self._imported:
-            parts.append(
-                self._imported_by(who, rows).with_columns(weight=pl.lit(_IMPORTED, pl.Int32))
-            )
+            parts.append((self._imported_by(who, rows), _IMPORTED))
         if self._earned:
             earned = self._earned_by(who, rows, now if since is None else since, now)
-            parts += [some.with_columns(weight=pl.lit(1, pl.Int32)) for some in earned]
+            parts += [(some, 1) for some in earned]
+        found = pl.concat(some.with_columns(weight=pl.lit(w, pl.Int32)) for some, w in parts)
         # A trait that is newer than the catalogue waits for the next generation.
-        found = pl.concat(parts).filter(pl.col("trait") < self._count)
-        needed, lifetime = np.ones(self._count, np.int32), np.zeros(self._count, np.int64)
-        lifetime[list(self._lifetimes)] = list(self._lifetimes.values())
+        found = found.filter(pl.col("trait") < self._count)
+        needed, lifetime = np.ones(self._count, np.int32), np.full(self._count, EVER)
+        lifetime[list(self.catalogue.lifetimes)] = list(self.catalogue.lifetimes.values())
         needed[list(self._earned)] = [times for _, times in self._earned.values()]
         row, trait, at, weight = (column.to_numpy() for column in found)
         return Marks(rows.height, row, trait, at, weight, needed, lifetime)
@@ -87,10 +91,12 @@ class Traits:
         stored = traits.of_each(self.db, who.ids)
         if not stored.height:
             return pl.DataFrame(schema=_FOUND)
+        # With links, whose a mark is depends on its time. Without, it is quicker to join first.
+        whose = "person" if who.links.height else "row"
         if not who.links.height:
             stored = stored.join(rows, left_on="person", right_on="owner", maintain_order="left")
         marks, places = unpacked(stored["marks"].to_list())
-        found = stored.drop("marks")[:, -1:][places].with_columns(
+        found = stored.select(whose)[places].with_columns(
             trait=np.ascontiguousarray(marks["trait"]), at=np.ascontiguousarray(marks["at"])
         )
         if who.links.height:
@@ -114,10 +120,10 @@ class Traits:
                 yield marks.filter(rule(where)(columns)) if where else marks
 
     def columns(self, who: Identities, now: int) -> pl.DataFrame:
-        """The traits as context, for a few."""
+        """The wanted traits, as context."""
 
         def read(some: Identities) -> pl.DataFrame:
-            return as_columns(self.marks(some, now).held(now), self.numbers)
+            return as_columns(self.held(some, now), self.numbers)
 
         return in_parts(self.db, who, self.tables, read)
 

@@ -84,8 +84,8 @@ def take(definition: Definition, now: int, in_use: Classifier | None = None) -> 
     joined: Counter[tuple[int, int, int]] = Counter()
     nobody = Identities(db, pl.Series("person", [], pl.String))  # so that there is always a part
     for who in chain([nobody], everybody(db, devices=definition.spec.merge != "all_devices")):
-        marks, attributes = definition.read(who, now, since)
-        standing = definition.standing(marks.held(now), attributes, now)
+        marks, attributes = definition.past_of(who, since, now)
+        standing = definition.membership.standing(marks.held(now), attributes, now)
         parts.append((standing, keys_of(who.asked), keys_of(who.people)))
         if in_use and since is not None:
             joined.update(_joined(in_use, marks, attributes, standing, since, now))
@@ -103,15 +103,16 @@ def _joined(
 ) -> list[tuple[int, int, int]]:
     """For each newcomer to a base persona: the day, what the model said of them the moment before,
     and which they joined. Worked out afresh, so no prediction has to be stored for everybody."""
-    before = model.definition.standing(marks.held(since), attributes, now)
+    before = model.definition.membership.standing(marks.held(since), attributes, now)
     new = np.asarray(today.members.any(axis=1) & ~before.members.any(axis=1))
     if not new.any():
         return []
     marks, attributes = marks.of(new), attributes.filter(new) if attributes.width else attributes
 
     def standing(at: np.ndarray) -> Standing:
-        return model.definition.standing(marks.held(at), attributes, now)
+        return model.definition.membership.standing(marks.held(at), attributes, now)
 
+    # Bisects for the moment at which each joined.
     outside, inside = np.full(marks.size, since), np.full(marks.size, now)
     while (inside - outside > 1).any():
         middle = (outside + inside) // 2

@@ -59,10 +59,8 @@ def place(standing: Standing, usable: np.ndarray, weights: np.ndarray | None) ->
     probability = np.where(reason == BASE, 1.0, np.nan)
     if weights is not None and len(rows := np.flatnonzero(reason == PREDICTED)):
         scores = standing.held[rows] @ weights[:-1] + weights[-1]
-        persona[rows], probability[rows] = (
-            scores.argmax(axis=1),
-            softmax(scores, axis=1).max(axis=1),
-        )
+        persona[rows] = scores.argmax(axis=1)
+        probability[rows] = softmax(scores, axis=1).max(axis=1)
     return Placed(persona, probability, reason)
 
 
@@ -99,23 +97,19 @@ class Classifier:
         held, own, admitted = self.definition.of_one(who, now)
         if own is not None:
             return Placement(who.asked, self.base[own], 1.0, REASONS[BASE])
-        if not admitted or self._usable.isdisjoint(held) or self.weights is None:
-            why = (
-                OUTSIDE_AUDIENCE
-                if not admitted
-                else UNTRAINED
-                if self._usable & held
-                else NO_TRAITS
-            )
-            return Placement(who.asked, None, None, REASONS[why])
+        if not admitted:
+            return Placement(who.asked, None, None, REASONS[OUTSIDE_AUDIENCE])
+        if self._usable.isdisjoint(held):
+            return Placement(who.asked, None, None, REASONS[NO_TRAITS])
+        if self.weights is None:
+            return Placement(who.asked, None, None, REASONS[UNTRAINED])
         scores = self.weights.take([*sorted(held), -1], axis=0).sum(axis=0).tolist()
         top = max(scores)
         chance = 1 / sum([math.exp(score - top) for score in scores])
         return Placement(who.asked, self.base[scores.index(top)], chance, REASONS[PREDICTED])
 
     def many(self, who: Identities, now: int) -> Placed:
-        marks, attributes = self.definition.read(who, now)
-        return self.place(self.definition.standing(marks.held(now), attributes, now))
+        return self.place(self.definition.of_many(who, now))
 
     def place(self, standing: Standing) -> Placed:
         return place(standing, self.definition.usable, self.weights)

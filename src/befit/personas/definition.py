@@ -1,6 +1,5 @@
 """What a persona model's spec says of people: their traits, their bases, and its audience."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -54,11 +53,12 @@ class Definition:
         self.traits = Traits(catalogue)
         self._reads = catalogue.reads([spec.audience], spec.base)
         self._activity = activity.named(self.db, self._reads.attributes)
-        self._profiled = bool(self._reads.attributes - self._activity.keys())
+        self._from_profile = self._reads.attributes - self._activity.keys()
         numbers = catalogue.numbers
-        self._named = {name: numbers[name] for name in self._reads.traits & numbers.keys()}
-        self._flags = {number: trait_column(name) for name, number in self._named.items()}
-        self._bases = [trait_column(base) for base in spec.base]
+        named = {name: numbers[name] for name in self._reads.traits & numbers.keys()}
+        self._flags = {number: trait_column(name) for name, number in named.items()}
+        bases = [trait_column(base) for base in spec.base]
+        self.membership = Membership(self._reads, named, bases, spec.audience)
 
         controls = Controls(catalogue)
         inherited = controls.of_model(name, spec).keys()
@@ -67,13 +67,13 @@ class Definition:
             for trait in (catalogue.names if controls.any else ())
             if controls.of_trait(trait).keys() - inherited
         ]
-        self.unused = catalogue.reads(names=[*spec.base, *spec.ignore]).traits
+        left_out = catalogue.reads(names=[*spec.base, *spec.ignore]).traits.union(self.restricted)
         self.usable = np.ones(len(numbers), bool)  # as features
-        self.usable[[numbers[n] for n in {*self.unused, *self.restricted} if n in numbers]] = False
+        self.usable[[numbers[name] for name in left_out if name in numbers]] = False
         self.tables = (
             *self.traits.tables,
             *("events",) * bool(self._activity),
-            *("profiles",) * self._profiled,
+            *("profiles",) * bool(self._from_profile),
         )
 
     def of_one(self, who: Identity, now: int) -> tuple[set[int], int | None, bool]:
@@ -83,37 +83,29 @@ class Definition:
         context: dict[str, Any] = {
             self._flags[number]: True for number in self._flags.keys() & held
         }
-        if self._profiled:
+        if self._from_profile:
             context |= profiles.for_one(self.db, who)
         if self._activity:
             context |= history.for_one(self.db, who, self._activity, now)
         if self._reads.segments:
             context |= self._reads.segments_of_one(context, now)
-        own = (
-            next((k for k, base in enumerate(self._bases) if base in context), None)
-            if context
-            else None
-        )
+        own = next((k for k, base in enumerate(self.membership.bases) if base in context), None)
         audience = self.spec.audience
         return held, own, not audience or rule(audience)(RowColumns(context, now))[0]
 
-    def read(
-        self, who: Identities, now: int, since: int | None = None
-    ) -> tuple[Marks, pl.DataFrame]:
+    def of_many(self, who: Identities, now: int) -> Standing:
+        who = merging.of_many(self.db, who, self.spec.merge)
+        return self.membership.standing(self.traits.held(who, now), self._attributes(who, now), now)
+
+    def past_of(self, who: Identities, since: int | None, now: int) -> tuple[Marks, pl.DataFrame]:
         """Their marks, and the attributes that the spec's rules need."""
         who = merging.of_many(self.db, who, self.spec.merge)
-        return self.traits.marks(who, now, since), pl.DataFrame(list(self._attributes(who, now)))
+        return self.traits.marks(who, now, since), self._attributes(who, now)
 
-    def _attributes(self, who: Identities, now: int) -> Iterator[pl.Series]:
-        if self._profiled:
-            wanted = self._reads.attributes - self._activity.keys()
-            yield from (c for c in profiles.for_many(self.db, who) if c.name in wanted)
+    def _attributes(self, who: Identities, now: int) -> pl.DataFrame:
+        columns: list[pl.Series] = []
+        if self._from_profile:
+            columns += (c for c in profiles.for_many(self.db, who) if c.name in self._from_profile)
         if self._activity:
-            yield from history.for_many(self.db, who, self._activity, now)
-
-    @property
-    def membership(self) -> Membership:
-        return Membership(self._reads, self._named, self._bases, self.spec.audience)
-
-    def standing(self, held: csr_array, attributes: pl.DataFrame, now: int) -> Standing:
-        return self.membership.standing(held, attributes, now)
+            columns += history.for_many(self.db, who, self._activity, now).get_columns()
+        return pl.DataFrame(columns)

@@ -10,7 +10,7 @@ import polars as pl
 from befit.spec.time import DAY
 from befit.spec.values import attribute_name
 from befit.store.database import Database, Row
-from befit.store.people import narrowed
+from befit.store.people import joined, narrowed
 from befit.store.specs import announce_change
 
 EVENTS = {"person": pl.String, "name": pl.String, "at": pl.Int64, "properties": pl.String}
@@ -95,11 +95,11 @@ def between(db: Database, names: Sequence[str], first: int, last: int) -> pl.Dat
     return db.frame(EVENTS, sql, db.many(names), first, last)
 
 
-def _of_people(db: Database, properties: bool) -> str:
+def _of_people(db: Database, columns: str) -> str:
     """Without properties, the index alone answers. With them, SQLite has to be told to use it."""
     index = "INDEXED BY events_by_person_name_at" if db.url.startswith("sqlite") else ""
     return (
-        f"SELECT person, name, at, {'properties' if properties else 'NULL'} FROM events {index} "
+        f"SELECT person, name, {columns} FROM events {index} "
         "WHERE person IN ?? AND name IN ?? AND at BETWEEN ? AND ?"
     )
 
@@ -108,15 +108,21 @@ def of_one(
     db: Database, ids: Sequence[str], names: Sequence[str], span: tuple[int, int], properties: bool
 ) -> list[Row]:
     """The events of one person's ids, with the columns of `EVENTS`, in no order."""
-    return db.rows(_of_people(db, properties), db.many(ids), db.many(names), *span)
+    sql = _of_people(db, "at, properties" if properties else "at, NULL")
+    return db.rows(sql, db.many(ids), db.many(names), *span)
 
 
 def of_each(
     db: Database, ids: pl.Series, names: Sequence[str], span: tuple[int, int], properties: bool
 ) -> pl.DataFrame:
     """`of_one` for many people."""
-    ids = narrowed(db, "events", ids) if names else ids.clear()
-    return db.frame(EVENTS, _of_people(db, properties), db.many(ids), db.many(names), *span)
+    asked = db.many(narrowed(db, "events", ids) if names else ids.clear()), db.many(names), *span
+    if properties:
+        return db.frame(EVENTS, _of_people(db, "at, properties"), *asked)
+    sql = _of_people(db, f"{joined(db, 'at')}, NULL") + " GROUP BY person, name"
+    found = db.frame(dict.fromkeys(EVENTS, pl.String), sql, *asked)
+    times = pl.col("at").str.split("\n").cast(pl.List(pl.Int64))
+    return found.with_columns(times).explode("at")
 
 
 def editions(db: Database, names: Sequence[str]) -> dict[int, int]:

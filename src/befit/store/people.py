@@ -56,12 +56,17 @@ def log_in(db: Database, device: str) -> None:
     db.run("DELETE FROM logouts WHERE person = ?", device)
 
 
+def joined(db: Database, column: str) -> str:
+    """SQL for a column's values as the lines of one text, which comes far faster than rows do."""
+    aggregate = "group_concat" if db.url.startswith("sqlite") else "string_agg"
+    return f"{aggregate}(CAST({column} AS TEXT), '\n')"
+
+
 def narrowed(db: Database, table: str, ids: pl.Series) -> pl.Series:
     """The ids that are worth looking up in a table, in the order of its index."""
-    if db.row(f"SELECT 1 FROM {table} LIMIT 1 OFFSET ?", len(ids)) is None:
-        # The table is the smaller side. As one text it comes ten times as fast as in rows.
-        joined = "group_concat" if db.url.startswith("sqlite") else "string_agg"
-        text = db.value(f"SELECT {joined}(person, ?) FROM {table}", "\n")
+    table_is_smaller = db.row(f"SELECT 1 FROM {table} LIMIT 1 OFFSET ?", len(ids)) is None
+    if table_is_smaller:
+        text = db.value(f"SELECT {joined(db, 'person')} FROM {table}")
         ids = ids.filter(ids.is_in(pl.Series([text]).str.split("\n"))) if text else ids.clear()
     return ids.unique().sort()
 
