@@ -115,7 +115,14 @@ def test_any_text_survives_the_wire(subject, text):
     assert read.get_body("plain").get_content() == re.sub(r"\r\n|\r|\n", "\r\n", text)
 
 
-@pytest.mark.parametrize("address", ["a@b", "a b@c.de", "a@b.de,c@d.de", "a@b.de\nx", "@b.de"])
+def test_a_domain_with_other_letters_keeps_them(lite, lite_folder):
+    mailed(lite).send_test("me@Straße.example")
+    assert lite_folder.recipients() == ["me@xn--strae-oqa.example"]
+
+
+@pytest.mark.parametrize(
+    "address", ["a@ü..de", "a@b", "a b@c.de", "a@b.de,c@d.de", "a@b.de\nx", "@b.de"]
+)
 def test_a_test_send_takes_one_real_address(lite, lite_folder, address):
     with pytest.raises(BefitError, match="address"):
         mailed(lite).send_test(address)

@@ -30,6 +30,8 @@ conditions = st.one_of(
             [
                 "t {} IN ('ab', 'x')",
                 "n {} IN (0, 2.5)",
+                "n + m {} IN (-1, 5)",
+                "n {} IN (-1, m)",
                 "t {} LIKE 'a_%'",
                 "m {} BETWEEN 0 AND 1",
                 "t IS {} NULL",
@@ -66,6 +68,14 @@ def test_rules_agree_with_sqlite_on_tables_and_on_single_rows(text):
     ("text", "value", "holds"),
     [
         ("x >= 3", " 3", True),
+        ("x = 64.5", "$64.50", True),
+        ("x = -5", "-$5", True),
+        ("x = 64.5", "64,50\u00a0€", True),
+        ("x = 1234.5", "1.234,50 EUR", True),
+        ("x = 1234567.8", "1,234,567.8", True),
+        ("x = 0.125", "12.5%", True),
+        ("x > 0", "$1,234", False),
+        ("x > 0", "$1.234", False),
         ("x = 'de'", "DE ", True),
         ("x = '007'", "7", False),
         ("x", "Yes", True),

@@ -120,7 +120,9 @@ def _about_recipient(code: int, reply: bytes) -> Fate:
     text = reply.decode(errors="replace")
     if code // 100 != 5 or code == 552:  # RFC 5321 says to take this 552 for a 452
         return "later"
-    status, ours = _STATUS.match(text), _OUR_FAULT.search(re.sub(r"\S+@\S+", "", text))
-    if status[1] in _NO_MAILBOX if status else _NO_MAILBOX_IN_WORDS.search(text) and not ours:
+    status = _STATUS.match(text)
+    if status and status[1] in _NO_MAILBOX:
         return "bounced"
-    return "down" if code == 530 or ours else "refused"
+    if code == 530 or _OUR_FAULT.search(re.sub(r"\S+@\S+", "", text)):
+        return "down"
+    return "bounced" if not status and _NO_MAILBOX_IN_WORDS.search(text) else "refused"

@@ -7,7 +7,7 @@ from typing import Any
 import orjson
 
 from befit.campaigns.live import Live, Loader
-from befit.delivery import links, mime
+from befit.delivery import channels, links, mime
 from befit.delivery.layout import Layout, Mail
 from befit.delivery.markup import MARKS
 from befit.errors import BefitError
@@ -21,6 +21,12 @@ LOCAL_SERVER = "http://127.0.0.1:8000"  # where links lead if a channel names no
 
 def delivery_of(live: Live) -> Delivery:
     return live.spec.delivery or Delivery()
+
+
+def channel_of(live: Live) -> channels.Channel:
+    if (name := delivery_of(live).channel) is None:
+        raise BefitError(f"'{live.name}' has no delivery.channel in its spec to send through.")
+    return channels.named(live.db, name)
 
 
 def template_values(attributes: str) -> dict[str, Any]:

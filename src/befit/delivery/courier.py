@@ -66,25 +66,20 @@ class Courier:
             return False
 
     def run(self, seconds: float = math.inf) -> Delivered:
-        """After `seconds` it decides no more, and ends once what it decided is out."""
-        db, started, planned = self._db, time.monotonic(), -math.inf
+        """After `seconds` it decides no more, and has as long again to send what it decided."""
+        started, planned = time.monotonic(), -math.inf
         with self._open:
-            busy = True
-            while busy:
-                in_time = (now := time.monotonic()) - started < seconds
-                if in_time and now - planned > _PLAN_EVERY:
+            while True:
+                spent = time.monotonic() - started
+                if spent < seconds and time.monotonic() - planned > _PLAN_EVERY:
                     self._plan()
                     planned = time.monotonic()
-                due = sends.having(db, (PLANNED, WAITING), db.now())
-                due.sort(key=lambda send: -delivery_of(self._live(send.campaign)).priority)
-                # In turns, so that a welcome does not wait behind a newsletter.
-                busy = sum(self._for(s.campaign, self._step, s, in_time) for s in due) > 0
-                busy &= now - started < 2 * seconds
+                if not self._round(may_decide=spent < seconds) or spent >= 2 * seconds:
+                    break
         if self._faults:
             raise next(iter(self._faults.values()))
-        counts = (self._states[state] for state in (SENT, FAILED, UNKNOWN, SKIPPED))
-        sent, failed, unknown, skipped = counts
-        return Delivered(sent, failed, unknown, skipped, self._problems)
+        ended = self._states
+        return Delivered(ended[SENT], ended[FAILED], ended[UNKNOWN], ended[SKIPPED], self._problems)
 
     def _plan(self) -> None:
         fates.tidy(self._db)
@@ -93,6 +88,13 @@ class Courier:
             self._for(name, planning.follow_schedule)
         for send in sends.in_state(self._db, sends.LISTING):
             self._for(send.campaign, planning.fill, send)
+
+    def _round(self, may_decide: bool) -> bool:
+        """A batch of each send, so that a welcome does not wait behind a newsletter."""
+        due = sends.having(self._db, (PLANNED, WAITING), self._db.now())
+        due.sort(key=lambda send: -delivery_of(self._live(send.campaign)).priority)
+        happened = [self._for(send.campaign, self._step, send, may_decide) for send in due]
+        return any(happened)
 
     def _step(self, live: Live, send: Send, may_decide: bool) -> bool:
         """One batch. Returns whether anything happened."""
@@ -120,8 +122,10 @@ class Courier:
         channel = channels.find(self._db, name)
         if channel and channel.row.rests_until <= self._db.now():
             return channel
-        if name:
-            self._problems[name] = channel.row.problem or "" if channel else "It is not set up."
+        if channel:
+            self._problems[channel.row.name] = channel.row.problem or ""
+        elif name:
+            self._problems[name] = "It is not set up."
         return None
 
     def _lines_of(self, channel: Channel) -> Lines:
@@ -168,12 +172,11 @@ class Courier:
         db, row = self._db, channel.row
         failures = 0 if worked else row.failures
         rest = min(_FIRST_REST * 2 ** min(failures, 20), _LONGEST_REST)
-        until = db.now() + max(rest, round(min(error.wait * SECOND, DAY)))
+        asked = round(min(error.wait * SECOND, DAY))
+        until = outbox.EVER if error.wait == math.inf else db.now() + max(rest, asked)
         problem = self._problems[row.name] = _without_addresses(str(error))
         with db.write(outbox.LOCK):
-            stored_channels.set_problem(
-                db, row.name, problem, failures + 1, 2**62 if error.wait == math.inf else until
-            )
+            stored_channels.set_problem(db, row.name, problem, failures + 1, until)
             for send in sends.having(db, (WAITING,), db.now()):
                 if delivery_of(self._live(send.campaign)).channel == row.name:
                     fates.excuse_waiting(db, send, db.now())

@@ -96,7 +96,7 @@ def cancel(db: Database, send: Send) -> int:
     total = 0
     while True:
         with db.write(outbox.LOCK):
-            waiting = outbox.due(db, send.id, WAITING, 2**62, _AT_ONCE)
+            waiting = outbox.due(db, send.id, WAITING, outbox.EVER, _AT_ONCE)
             not_sent(db, send, waiting, state=SKIPPED, reason=CANCELLED, detail=None)
             dropped = len(waiting) + outbox.skip_planned(db, send.id, CANCELLED, _AT_ONCE)
         if not dropped:

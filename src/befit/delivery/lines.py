@@ -19,12 +19,13 @@ _GIVE_UP_SECONDS = 5  # after this, what is left of a batch is checked afresh be
 
 class Lines:
     def __init__(self, channel: Channel) -> None:
-        self.channel, self._connections = channel, channel.settings.connections
+        self._connections, rate = channel.settings.connections, channel.settings.rate
         self._transports = [connect(channel) for _ in range(self._connections)]
         self._pool = ThreadPoolExecutor(self._connections, "befit-send")
-        rate = channel.settings.rate
-        allowed = max(1, min(self._connections, rate), rate * BATCH_SECONDS) if rate else MAX_BATCH
-        self._largest = min(MAX_BATCH, int(allowed))
+        self._largest = MAX_BATCH
+        if rate:  # a moment's worth, or one for each connection if a second allows that
+            allowed = max(1, rate * BATCH_SECONDS, min(self._connections, rate))
+            self._largest = min(MAX_BATCH, int(allowed))
         self.batch = 1  # so that a wrong password is tried once
 
     def send(self, letters: Sequence[Letter], results: dict[int, BefitError | None]) -> None:

@@ -12,8 +12,8 @@ from befit.campaigns.audience import Audience
 from befit.campaigns.decide_many import PEOPLE
 from befit.campaigns.decision import send_name
 from befit.campaigns.live import Live
-from befit.delivery import channels, times
-from befit.delivery.composing import delivery_of
+from befit.delivery import times
+from befit.delivery.composing import channel_of, delivery_of
 from befit.delivery.deciding import FROM_EVENT
 from befit.delivery.reaching import addresses
 from befit.errors import BefitError
@@ -42,7 +42,7 @@ def _written(delivery: Delivery | None) -> str | None:
 def follow_spec(db: Database, campaign: int, delivery: Delivery | None) -> bool:
     """Inside `apply`: a new schedule starts now, and never reaches back. Returns if it is new."""
     before, written = sends.progress(db, campaign), _written(delivery)
-    if written == (before and before.schedule):
+    if written == (before.schedule if before else None):
         return False
     sends.set_progress(db, campaign, Progress(written, db.now() - 1, {}) if written else None)
     return written is not None
@@ -147,9 +147,7 @@ def listed(table: tables.TableLike) -> Iterator[pl.DataFrame]:
 
 def launch(live: Live, table: tables.TableLike | None, name: str | None) -> Send:
     db, delivery = live.db, delivery_of(live)
-    if delivery.channel is None:
-        raise BefitError(f"'{live.name}' has no delivery.channel in its spec to send through.")
-    channels.named(db, delivery.channel)
+    channel_of(live)  # which must be set up
     if live.row.paused:
         raise BefitError(f"'{live.name}' is paused. Resume it first.")
     name = send_name(name or f"{times.local(delivery, db.now()):%Y-%m-%d}")
@@ -169,8 +167,9 @@ def launch(live: Live, table: tables.TableLike | None, name: str | None) -> Send
 def fill(live: Live, send: Send, table: tables.TableLike | None = None) -> None:
     """Nothing of a send goes out until its list is whole. Doing this again adds nobody twice."""
     db, delivery = live.db, delivery_of(live)
-    recurs = table is None and delivery.schedule and delivery.schedule.cron
-    shares = delivery.waves if delivery.waves is not None else [] if recurs else WAVES
+    if (shares := delivery.waves) is None:
+        recurs = table is None and delivery.schedule and delivery.schedule.cron
+        shares = [] if recurs else WAVES
     salt, now = draws.salt(db.seed, "wave", live.name, send.name), db.now()
     for rows in audience(live) if table is None else listed(table):
         people = Identities(db, rows["person"]).people

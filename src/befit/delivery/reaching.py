@@ -24,11 +24,11 @@ _NEVER_SENT = "(a send that nobody holds a decision for)"
 
 def addresses(delivery: Delivery, people: pl.Series, context: pl.DataFrame) -> pl.Series:
     """The address attribute. For an e-mail, an id that is an address will do."""
-    found = [pl.Series([None], dtype=pl.String).new_from_index(0, len(people))]
+    found = [nobody := pl.repeat(None, len(people), dtype=pl.String, eager=True)]
     if delivery.address in context.columns:
         found.append(pl.Series(map(as_text, context[delivery.address].to_list()), dtype=pl.String))
     if delivery.sender:
-        found.append(people.zip_with(people.str.contains("@", literal=True), found[0]))
+        found.append(people.zip_with(people.str.contains("@", literal=True), nobody))
     return pl.select(pl.coalesce(found).alias("address")).to_series()
 
 
@@ -81,9 +81,7 @@ def reach(live: Live, slices: Iterable[pl.DataFrame]) -> dict[str, Any]:
     loader = Loader(live.db, live.name, live.loader.plugins)
     for given in slices:
         live = loader.current()
-        live.row = replace(
-            live.row, paused=0
-        )  # a draft is paused, and its author asks all the same
+        live.row = replace(live.row, paused=0)  # a draft's author asks all the same
         found, _ = reachable(live, given, live.db.now())
         usable = found["reason"].is_null()
         reasons.update(found["reason"].drop_nulls())

@@ -65,13 +65,12 @@ class _ToFolder:
     def send(self, letter: Letter) -> None:
         is_mail = letter.delivery.sender is not None
         body = letter.as_bytes() if is_mail else orjson.dumps(letter.as_data())
+        name = f"{letter.message.decision}.{'eml' if is_mail else 'json'}"
         unfinished = self._folder / f".{letter.message.decision}"
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
             unfinished.write_bytes(body)
-            unfinished.replace(
-                self._folder / f"{unfinished.name[1:]}.{'eml' if is_mail else 'json'}"
-            )
+            unfinished.replace(self._folder / name)
         except OSError as error:
             raise SendError("down", f"The folder cannot be written: {error.strerror}.") from None
 

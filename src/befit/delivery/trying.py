@@ -8,8 +8,7 @@ from dataclasses import asdict
 from typing import Any
 
 from befit.campaigns.live import Live
-from befit.delivery import channels
-from befit.delivery.composing import Composer, delivery_of, template_values
+from befit.delivery.composing import Composer, channel_of, delivery_of, template_values
 from befit.delivery.layout import Layout
 from befit.delivery.links import PlainLinks
 from befit.delivery.transports import connect
@@ -71,13 +70,10 @@ def send_test(
     live: Live, to: str, variant: str | None, person: str | None, context: Mapping[str, Any] | None
 ) -> None:
     """Its links lead where they should, and record nothing: that is what message 0 means."""
-    position, delivery = _position(live, variant), delivery_of(live)
-    if delivery.channel is None:
-        raise BefitError(f"'{live.name}' has no delivery.channel in its spec to send through.")
+    position, delivery, channel = _position(live, variant), delivery_of(live), channel_of(live)
     if live.variants.sends_nothing[position]:
         raise BefitError(f"The variant '{live.variants.ids[position]}' sends nothing.")
-    to = identifier(to, "An address")
-    channel, now = channels.named(live.db, delivery.channel), live.db.now()
+    to, now = identifier(to, "An address"), live.db.now()
     message = Message(
         id=0,
         person=to,

@@ -6,7 +6,11 @@ from typing import Any, Protocol
 import numpy as np
 import polars as pl
 
-from befit.spec.values import as_moment, as_number
+from befit.spec.values import SPELT_NUMBER, as_label, as_moment, as_number
+
+Labels = tuple[list[str | None], np.ndarray]  # some labels, and each row's place among them
+
+_FIRST = np.zeros(1, np.intp)
 
 
 class Columns(Protocol):
@@ -15,6 +19,8 @@ class Columns(Protocol):
 
     def each(self, name: str, read: Callable[[Any], float]) -> np.ndarray:
         """`read` of the attribute in every row. A missing value is passed as None."""
+
+    def labels(self, name: str) -> Labels: ...
 
     def numbers(self, name: str) -> np.ndarray: ...
 
@@ -33,6 +39,9 @@ class RowColumns:
     def each(self, name: str, read: Callable[[Any], float]) -> np.ndarray:
         return np.array([read(self.row.get(name))])
 
+    def labels(self, name: str) -> Labels:
+        return [as_label(self.row.get(name))], _FIRST
+
     def numbers(self, name: str) -> np.ndarray:
         return self.each(name, as_number)
 
@@ -46,20 +55,31 @@ class FrameColumns:
     def __init__(self, frame: pl.DataFrame, now: int | np.ndarray, size: int | None = None) -> None:
         self.frame, self.now = frame, now
         self.size = frame.height if size is None else size  # a frame without columns has no height
+        self._labels: dict[str, Labels] = {}  # many rules may test one attribute
 
     def each(self, name: str, read: Callable[[Any], float]) -> np.ndarray:
+        values, places = self._distinct(name)
+        return np.array([*map(read, values)])[places]
+
+    def labels(self, name: str) -> Labels:
+        if name not in self._labels:
+            values, places = self._distinct(name)
+            self._labels[name] = [*map(as_label, values)], places
+        return self._labels[name]
+
+    def _distinct(self, name: str) -> tuple[list[Any], np.ndarray]:
+        """The attribute's values, ending with None, and each row's place among them."""
         column = self.frame.get_column(name, default=None)
         if column is None or column.null_count() == self.size:
-            return np.full(self.size, read(None))
+            return [None], np.zeros(self.size, np.intp)
         distinct = column.unique().drop_nulls()
-        results = np.array([*map(read, distinct.to_list()), read(None)])
         if column.dtype == pl.String:
             position = column.cast(pl.Enum(distinct)).to_physical().cast(pl.UInt32)
         else:
             position = column.replace_strict(
                 distinct, pl.int_range(len(distinct), eager=True), default=None
             )
-        return results[position.fill_null(len(distinct)).to_numpy()]
+        return [*distinct.to_list(), None], position.fill_null(len(distinct)).to_numpy()
 
     def numbers(self, name: str) -> np.ndarray:
         column = self.frame.get_column(name, default=None)
@@ -67,7 +87,12 @@ class FrameColumns:
             return self.each(name, as_number)
         if column.dtype == pl.String:
             column = column.str.strip_chars()
-        numbers = column.cast(pl.Float64, strict=False).to_numpy()
+        cast = column.cast(pl.Float64, strict=False)
+        if cast.null_count() > column.null_count():
+            unread = column.filter(cast.is_null())
+            if unread.str.contains(SPELT_NUMBER.pattern).any():
+                return self.each(name, as_number)
+        numbers = cast.to_numpy()
         infinite = np.isinf(numbers)
         return np.where(infinite, np.nan, numbers) if infinite.any() else numbers
 

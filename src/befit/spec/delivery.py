@@ -1,6 +1,7 @@
 """When and how a campaign's messages go out, and the caps on how many a person gets."""
 
 import re
+from contextlib import suppress
 from datetime import UTC, datetime, time
 from email.utils import getaddresses
 from functools import lru_cache
@@ -29,10 +30,12 @@ _HOURS = re.compile(r"\s*(\d\d?)(?::(\d\d))?\s*[-–]\s*(\d\d?)(?::(\d\d))?\s*")
 def mail_address(text: str) -> str:
     """One bare address, as SMTP takes it."""
     local, _, domain = text.strip().rpartition("@")
-    try:
-        address = f"{local}@{domain if domain.isascii() else domain.encode('idna').decode()}"
-    except UnicodeError:
-        address = ""
+    if not domain.isascii():
+        import idna  # Python's own codec would send mail for straße.de to strasse.de
+
+        with suppress(UnicodeError):
+            domain = idna.encode(domain, uts46=True).decode()
+    address = f"{local}@{domain}"
     if len(address) > 254 or "=?" in address or not _ADDRESS.fullmatch(address):
         raise BefitError(f"{text!r:.80} is not an e-mail address.")
     return address

@@ -8,7 +8,6 @@ import polars as pl
 from befit.spec.values import as_text
 
 _KEPT = (pl.String, pl.Boolean, pl.Date, pl.Datetime)
-_BY_PYTHON_TYPE = {bool: pl.Boolean, int: pl.Int64, float: pl.Float64}
 
 
 def _as_texts(column: pl.Series) -> pl.Series:
@@ -34,11 +33,14 @@ def from_rows(rows: Sequence[Mapping[str, Any]]) -> pl.DataFrame:
     for name in dict.fromkeys(name for row in rows for name in row):
         values = [row.get(name) for row in rows]
         types = set(map(type, values)) - {type(None)}
-        only = float if types == {int, float} else types.pop() if len(types) == 1 else str
-        if only not in _BY_PYTHON_TYPE or (only is int and max(v or 0 for v in values) >= 2**63):
-            columns.append(pl.Series(name, [as_text(value) for value in values], pl.String))
+        if types == {bool}:
+            columns.append(pl.Series(name, values, pl.Boolean))
+        elif types == {int} and all(abs(value) < 2**63 for value in values if value):
+            columns.append(pl.Series(name, values, pl.Int64))
+        elif types in ({float}, {int, float}):
+            columns.append(pl.Series(name, values, pl.Float64, strict=False))
         else:
-            columns.append(pl.Series(name, values, _BY_PYTHON_TYPE[only], strict=False))
+            columns.append(pl.Series(name, [as_text(value) for value in values], pl.String))
     return pl.DataFrame(columns)
 
 

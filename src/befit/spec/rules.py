@@ -117,6 +117,8 @@ class Rule:
     def _among(self, left: Node, options: list[Node]) -> Compiled:
         if all(option.is_string for option in options):
             return self._label_test(left, {as_label(o.name) for o in options}.__contains__)
+        if all(option.is_number for option in options):
+            return _one_of(self._number(left), np.array([as_number(o.sql()) for o in options]))
         return _joined(np.maximum, [self._compare("eq", left, option) for option in options])
 
     def _compare(self, how: str, left: Node, right: Node) -> Compiled:
@@ -144,12 +146,13 @@ class Rule:
     def _label_test(
         self, node: Node, test: Callable[[str], Any], missing: float = NULL
     ) -> Compiled:
-        def read(value: Any) -> float:
-            label = as_label(value)
-            return missing if label is None else float(bool(test(label)))
+        def truth(columns: Columns) -> np.ndarray:
+            labels, places = columns.labels(name)
+            results = [missing if label is None else bool(test(label)) for label in labels]
+            return np.array(results, float)[places]
 
         name = self._attribute(node)
-        return lambda columns: columns.each(name, read)
+        return truth
 
     def _number(self, node: Node) -> Compiled:
         match node.key:
@@ -222,7 +225,7 @@ def _negated(truth: Compiled) -> Compiled:
 
 
 def _joined(join: np.ufunc, parts: list[Compiled]) -> Compiled:
-    return lambda columns: reduce(join, [part(columns) for part in parts])
+    return lambda columns: reduce(join, (part(columns) for part in parts))
 
 
 def _compared(test: Callable[[Any, Any], Any], left: Compiled, right: Compiled) -> Compiled:
@@ -231,6 +234,14 @@ def _compared(test: Callable[[Any, Any], Any], left: Compiled, right: Compiled) 
         return np.where(np.isnan(a) | np.isnan(b), NULL, test(a, b))
 
     return compare
+
+
+def _one_of(number: Compiled, options: np.ndarray) -> Compiled:
+    def look_up(columns: Columns) -> np.ndarray:
+        values = number(columns)
+        return np.where(np.isnan(values), NULL, np.isin(values, options))
+
+    return look_up
 
 
 def _calculated(operation: np.ufunc, left: Compiled, right: Compiled) -> Compiled:

@@ -20,6 +20,10 @@ AS_WRITTEN = ":as written"  # ends the name of the text, such as "10%", that a n
 _TRUTHS = {"true": 1.0, "yes": 1.0, "y": 1.0, "false": 0.0, "no": 0.0, "n": 0.0}
 _CONTROL = re.compile(r"[\x00-\x1f\ud800-\udfff]")
 _LOOKALIKES = str.maketrans("\u00a0\u2007\u2009\u202f", "    ", "\u00ad\u200b\u2060\ufeff")
+_CURRENCY = r"\s?(?:[$€£¥₹]|USD|EUR|GBP|CHF)\s?"
+_DIGITS = r"\d+(?:[.,]\d\d?)?|\d{1,3}(?:,\d{3})+\.\d\d?|\d{1,3}(?:\.\d{3})+,\d\d?"
+# Only what has one reading: without a file's other cells, 1,234 may have a decimal comma.
+SPELT_NUMBER = re.compile(rf"^(-?)(?:{_CURRENCY})?({_DIGITS})(?:{_CURRENCY}|\s?(%))?$")
 _BLANKS = ("NAType", "NaTType")  # of pandas, which need not be installed
 
 
@@ -60,8 +64,17 @@ def as_number(value: Any) -> float:
     try:
         number = float(value)
     except (TypeError, ValueError, OverflowError):
-        return math.nan
+        number = _spelt_number(value) if isinstance(value, str) else math.nan
     return number if math.isfinite(number) else math.nan
+
+
+def _spelt_number(text: str) -> float:
+    if not (found := SPELT_NUMBER.match(text.strip())):
+        return math.nan
+    sign, digits, percent = found.groups()
+    *thousands, last = re.split("[.,]", digits)
+    plain = f"{''.join(thousands)}.{last}" if thousands else last
+    return float(sign + plain + ("e-2" if percent else ""))
 
 
 def as_truth(value: Any) -> float:

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterable, Mapping, Sequence
+from functools import reduce
 
 import numpy as np
 
@@ -34,11 +35,7 @@ class Variants:
         # What a variant leaves of a valued outcome: value * keep - cost.
         self.keep = np.where(self.sends_nothing, 1.0, (1 - self._by_part("discount")).prod(axis=1))
         self.cost = np.where(self.sends_nothing, 0.0, self._by_part("cost").sum(axis=1))
-        self.rules = [
-            (rule(alternative.when), (self.parts == number).any(axis=1))
-            for number, alternative in self.live.items()
-            if alternative.when
-        ]
+        self.rules = {number: rule(one.when) for number, one in self.live.items() if one.when}
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -62,7 +59,9 @@ class Variants:
 
     def position(self, variant: str) -> int:
         if not isinstance(variant, str) or variant not in self.index:
-            raise BefitError(f"There is no variant '{variant}'. {suggest(str(variant), self.ids)}")
+            raise BefitError(
+                f"There is no variant '{variant!s:.200}'. {suggest(variant, self.ids)}"
+            )
         return self.index[variant]
 
     def eligible(self, columns: Columns, among: Iterable[str] | None = None) -> np.ndarray:
@@ -72,6 +71,9 @@ class Variants:
             names = among if isinstance(among, Iterable) and not isinstance(among, str) else [among]
             eligible[:] = False
             eligible[:, [self.position(variant) for variant in names]] = True
-        for holds, restricted in self.rules:
-            eligible &= holds(columns)[:, None] | ~restricted
+        if self.rules:
+            allowed = np.ones((len(self.roster), columns.size), bool)
+            for number, holds in self.rules.items():
+                allowed[number] = holds(columns)
+            eligible &= reduce(np.logical_and, (allowed[slot] for slot in self.parts.T)).T
         return eligible

@@ -11,6 +11,7 @@ import polars as pl
 from befit.store.database import Database, Row
 
 LOCK = "outbox"
+EVER = 2**62  # later than any time
 
 PLANNED = "planned"  # not decided yet
 WAITING = "waiting"
@@ -47,11 +48,11 @@ _PLANNED = dict.fromkeys(("id", "at", "wave", "planned_at", "due_at"), pl.Int64)
 }
 
 
-def plan(db: Database, send: int, rows: pl.DataFrame) -> int:
-    """Columns `person`, `at`, `wave`, `planned_at` and `attributes`. Returns how many were new."""
+def plan(db: Database, send: int, rows: pl.DataFrame) -> None:
+    """Columns `person`, `at`, `wave`, `planned_at` and `attributes`. Nobody is added twice."""
     same = {"send": send, "state": PLANNED, "attempts": 0}
     rows = rows.with_columns(due_at="planned_at")
-    return db.insert("outbox", rows, same, on_conflict="DO NOTHING")
+    db.insert("outbox", rows, same, on_conflict="DO NOTHING")
 
 
 def known_among(db: Database, ids: pl.Series) -> pl.Series:
@@ -118,12 +119,12 @@ def message(db: Database, id: int, decision: str) -> tuple[Message, str, str] | 
 
 
 def change(db: Database, messages: Sequence[Message], **columns: Any) -> set[int]:
-    """Returns the ids of those that are still there: the others' people were erased."""
+    """Returns the ids of those that are still there. An erased one's id may be in use again."""
     if not messages:
         return set()
     changes = ", ".join(f"{name} = ?" for name in columns)
     rows = db.rows(
-        f"UPDATE outbox SET {changes} WHERE id IN ?? AND (decision || '') IN ?? RETURNING id",
+        f"UPDATE outbox SET {changes} WHERE id IN ?? AND decision IN ?? RETURNING id",
         *columns.values(),
         db.many([m.id for m in messages]),
         db.many([m.decision for m in messages]),
@@ -133,7 +134,7 @@ def change(db: Database, messages: Sequence[Message], **columns: Any) -> set[int
 
 def skip_planned(db: Database, send: int, reason: str, limit: int) -> int:
     sql = f"UPDATE outbox SET state = ?, reason = ? WHERE id IN (SELECT id FROM outbox {_DUE})"
-    return int(db.run(sql, SKIPPED, reason, send, PLANNED, 2**62, limit).rowcount)
+    return int(db.run(sql, SKIPPED, reason, send, PLANNED, EVER, limit).rowcount)
 
 
 def requeue(db: Database, send: int, reason: str) -> int:

@@ -15,7 +15,7 @@ MISSED = "missed"
 CANCELLED = "cancelled"
 
 _SELECT = (
-    "SELECT s.id, s.campaign, c.name, s.name, s.at, s.state, s.trained "
+    "SELECT s.id, c.name, s.name, s.at, s.state, s.trained "
     "FROM sends s JOIN campaigns c ON c.id = s.campaign"
 )
 
@@ -23,7 +23,6 @@ _SELECT = (
 @dataclass(frozen=True)
 class Send:
     id: int
-    campaign_id: int
     campaign: str
     name: str
     at: int
