@@ -62,3 +62,19 @@ def test_an_event_is_the_same_whether_it_comes_alone_or_in_a_table(lite):
     table = pl.DataFrame(rows).with_columns(person=pl.lit("ann"), event=pl.lit("e"), at=START)
     assert lite.track_batch(table).added == len(rows)
     assert not any(lite.track("ann", "e", properties, at=START) for properties in rows)
+
+
+@pytest.mark.parametrize("shared", [False, True])
+def test_recency_reaches_back_beyond_the_events_that_are_counted(engine, clock, shared):
+    engine.link("tablet", "ann")
+    for person in "ann", "tablet", "tablet":
+        engine.track(person, "page", at=clock.advance(days=1))
+    clock.advance(days=1)
+    engine.link("tablet", "bob" if shared else "ann")
+    engine.track("tablet", "page", at=clock.advance(days=1))
+    clock.advance(days=40)
+    features = {"recent": History("page", window=30 * DAY), "days": History("page", "last")}
+    db, expected = engine.db, {"days": 42 if shared else 40}
+    assert history.for_one(db, Identity.of(db, "ann"), features, db.now()) == expected
+    many = history.for_many(db, Identities(db, pl.Series(["ann"])), features, db.now())
+    assert many.to_dicts() == [expected]

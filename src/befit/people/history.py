@@ -5,7 +5,7 @@ missing, never 0, so that people of whom nothing is known need no columns.
 """
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
@@ -22,6 +22,7 @@ from befit.spec.rules import rule
 from befit.spec.time import DAY
 from befit.store import Database, events
 from befit.store.database import Row
+from befit.store.events import Wanted
 
 EVER = 2**61
 
@@ -35,6 +36,10 @@ class History:
     value: str | None = None  # a numeric property. Events that lack it are passed over
     where: str | None = None  # a rule over the event's properties
     window: int = EVER  # microseconds
+
+    @cached_property
+    def needs_properties(self) -> bool:
+        return bool(self.where or self.value)
 
     def among(self, happened: pl.DataFrame) -> pl.DataFrame:
         """The rows of `name`, `at` and `properties` that are of this kind, with their `value`."""
@@ -61,7 +66,7 @@ class Happened:
 
     def among(self, kind: History) -> list[tuple[int, float]]:
         """As `History.among`: each such event's time and value."""
-        if not kind.where and not kind.value:
+        if not kind.needs_properties:
             return [(at, 1.0) for at in self.times]
         columns = _Properties(self._properties, np.array(self.times))
         values = columns.numbers(kind.value) if kind.value else np.ones(self.size)
@@ -104,46 +109,64 @@ def as_of(happened: pl.DataFrame, asked: pl.DataFrame, features: Features) -> pl
     return pl.DataFrame(columns)
 
 
-def wanted(features: Iterable[History], now: int) -> tuple[list[str], tuple[int, int], bool]:
-    """What to ask the store for: the names, the span of time, and whether properties matter."""
-    kinds = list(features)
-    span = now - max((kind.window for kind in kinds), default=0), now
-    return sorted({kind.event for kind in kinds}), span, any(k.where or k.value for k in kinds)
+def wanted(who: Identity | Identities, kinds: Collection[History], since: int, now: int) -> Wanted:
+    """The events that tell these features at any time from `since` to `now`."""
+    first = since - max((kind.window for kind in kinds), default=0)
+    counted = max((kind.window for kind in kinds if kind.take != "last"), default=0)
+    # The last event of a shared device may be somebody else's.
+    all_since = first if who.shares_a_device else since - counted
+    names = sorted({kind.event for kind in kinds})
+    return Wanted(names, first, now, all_since, any(kind.needs_properties for kind in kinds))
 
 
-def events_of(db: Database, who: Identities, features: Features, now: int) -> pl.DataFrame:
-    """The `happened` that `as_of` needs for these people."""
-    return who.with_owner(events.of_each(db, who.ids, *wanted(features.values(), now)))
+def _by_cost(features: Features) -> list[Features]:
+    """Properties are slow to read, so the features that need them get their events apart."""
+    quick = {name: kind for name, kind in features.items() if not kind.needs_properties}
+    slow = {name: kind for name, kind in features.items() if kind.needs_properties}
+    return [group for group in (quick, slow) if group]
+
+
+def events_of(
+    db: Database, who: Identities, kinds: Collection[History], since: int, now: int
+) -> pl.DataFrame:
+    """With the `owner` of each."""
+    return who.with_owner(events.of_each(db, who.ids, wanted(who, kinds, since, now)))
 
 
 def for_many(db: Database, who: Identities, features: Features, now: int) -> pl.DataFrame:
     """A row for each of `who.people`, and only the columns that somebody has."""
 
     def read(some: Identities) -> pl.DataFrame:
-        happened = events_of(db, some, features, now).drop("person")
-        return as_of(happened, some.people.to_frame("owner").with_columns(at=now), features)
+        asked = some.people.to_frame("owner").with_columns(at=now)
+        found: dict[str, pl.Series] = {}
+        for group in _by_cost(features):
+            happened = events_of(db, some, group.values(), now, now).drop("person")
+            found |= as_of(happened, asked, group).to_dict()
+        return pl.DataFrame([found[name] for name in features])
 
     return in_parts(db, who, ["events"], read)
 
 
 def events_of_one(
-    db: Database, who: Identity, kinds: Iterable[History], now: int
+    db: Database, who: Identity, kinds: Collection[History], now: int
 ) -> dict[str, Happened]:
     """By their names."""
     named: dict[str, list[Row]] = {}
-    for row in events.of_one(db, who.ids, *wanted(kinds, now)):
-        if not who.links or who.owns(row[0], row[2]):
-            named.setdefault(row[1], []).append(row)
+    for row in events.of_one(db, who.ids, wanted(who, kinds, now, now)):
+        id, name, at, _ = row
+        if not who.links or who.owns(id, at):
+            named.setdefault(name, []).append(row)
     return {name: Happened(rows) for name, rows in named.items()}
 
 
 def for_one(db: Database, who: Identity, features: Features, now: int) -> dict[str, Any]:
-    happened = events_of_one(db, who, features.values(), now) if features else {}
     summed = {}
-    for name, feature in features.items():
-        found = happened[feature.event].among(feature) if feature.event in happened else []
-        if found := [(at, value) for at, value in found if now - at < feature.window]:
-            summed[name] = _summed(feature, found, now)
+    for group in _by_cost(features):
+        happened = events_of_one(db, who, group.values(), now)
+        for name, feature in group.items():
+            found = happened[feature.event].among(feature) if feature.event in happened else []
+            if found := [(at, value) for at, value in found if now - at < feature.window]:
+                summed[name] = _summed(feature, found, now)
     return summed
 
 

@@ -39,6 +39,10 @@ class Identity:
     def ids(self) -> list[str]:
         return [self.person, *{device for device, _, who in self.links if who == self.person}]
 
+    @property
+    def shares_a_device(self) -> bool:
+        return len({device for device, _, _ in self.links}) < len(self.links)
+
     def owns(self, id: str, at: int) -> bool:
         """Whether what `id` did at that time was this person's doing."""
         logins = [(since, person) for device, since, person in self.links if device == id]
@@ -56,6 +60,10 @@ class Identities:
         if self.links.height:
             last = self.last_logins()
             self.people = asked.replace(last["device"], last["person"])
+
+    @property
+    def shares_a_device(self) -> bool:
+        return self.links["device"].n_unique() < self.links.height
 
     def last_logins(self) -> pl.DataFrame:
         return self.links.unique("device", keep="last", maintain_order=True)

@@ -16,7 +16,7 @@ from befit.people.marks import Marks, unpacked
 from befit.policy.credit import properties
 from befit.spec.columns import FrameColumns
 from befit.spec.rules import rule
-from befit.store import Database, events, traits
+from befit.store import Database, traits
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -106,8 +106,7 @@ class Traits:
     def _earned_by(
         self, who: Identities, rows: pl.DataFrame, since: int, now: int
     ) -> Iterator[pl.DataFrame]:
-        names, (first, _), filtered = history.wanted(self._kinds, since)
-        happened = who.with_owner(events.of_each(self.db, who.ids, names, (first, now), filtered))
+        happened = history.events_of(self.db, who, self._kinds, since, now)
         if not happened.height:
             return
         for (name,), some in happened.join(rows, on="owner").group_by("name"):

@@ -4,6 +4,7 @@ Writers hold `LOCK`.
 """
 
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import polars as pl
 
@@ -20,6 +21,17 @@ LOCK = "events"  # one for all, because two batches may meet the same rows in di
 MAX_FOLLOWED = 10
 
 _SELECT = "SELECT person, name, at, properties FROM events"
+_TIMES = {"person": pl.String, "name": pl.String, "recent": pl.String, "earlier": pl.Int64}
+
+
+class Wanted(NamedTuple):
+    """Which of some people's events to read."""
+
+    names: Sequence[str]
+    first: int
+    last: int
+    all_since: int  # of the earlier ones, the last of each id and name is enough
+    properties: bool
 
 
 def _touch(db: Database, days: Iterable[tuple[str, int]]) -> None:
@@ -104,25 +116,36 @@ def _of_people(db: Database, columns: str) -> str:
     )
 
 
-def of_one(
-    db: Database, ids: Sequence[str], names: Sequence[str], span: tuple[int, int], properties: bool
-) -> list[Row]:
+def _times_of_people(db: Database) -> str:
+    """A row for each id and name, so that a long history makes few Python objects."""
+    recent = joined(db, "CASE WHEN at >= ? THEN at END")
+    return _of_people(db, f"{recent}, max(CASE WHEN at < ? THEN at END)") + " GROUP BY person, name"
+
+
+def of_one(db: Database, ids: Sequence[str], wanted: Wanted) -> list[Row]:
     """The events of one person's ids, with the columns of `EVENTS`, in no order."""
-    sql = _of_people(db, "at, properties" if properties else "at, NULL")
-    return db.rows(sql, db.many(ids), db.many(names), *span)
+    asked = db.many(ids), db.many(wanted.names), wanted.first, wanted.last
+    if wanted.properties:
+        return db.rows(_of_people(db, "at, properties"), *asked)
+    found = db.rows(_times_of_people(db), wanted.all_since, wanted.all_since, *asked)
+    return [
+        (id, name, int(at), None)
+        for id, name, recent, earlier in found
+        for at in [*(recent or "").split(), earlier]
+        if at is not None
+    ]
 
 
-def of_each(
-    db: Database, ids: pl.Series, names: Sequence[str], span: tuple[int, int], properties: bool
-) -> pl.DataFrame:
+def of_each(db: Database, ids: pl.Series, wanted: Wanted) -> pl.DataFrame:
     """`of_one` for many people."""
-    asked = db.many(narrowed(db, "events", ids) if names else ids.clear()), db.many(names), *span
-    if properties:
+    ids = narrowed(db, "events", ids) if wanted.names else ids.clear()
+    asked = db.many(ids), db.many(wanted.names), wanted.first, wanted.last
+    if wanted.properties:
         return db.frame(EVENTS, _of_people(db, "at, properties"), *asked)
-    sql = _of_people(db, f"{joined(db, 'at')}, NULL") + " GROUP BY person, name"
-    found = db.frame(dict.fromkeys(EVENTS, pl.String), sql, *asked)
-    times = pl.col("at").str.split("\n").cast(pl.List(pl.Int64))
-    return found.with_columns(times).explode("at")
+    found = db.frame(_TIMES, _times_of_people(db), wanted.all_since, wanted.all_since, *asked)
+    times = pl.concat_str("recent", "earlier", separator="\n", ignore_nulls=True).str.split("\n")
+    found = found.select("person", "name", at=times.cast(pl.List(pl.Int64))).explode("at")
+    return found.with_columns(properties=pl.lit(None, pl.String))
 
 
 def editions(db: Database, names: Sequence[str]) -> dict[int, int]:
