@@ -9,35 +9,21 @@ from pyspark import Broadcast
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as sql
 
-from befit.campaigns.decide_many import MASK_CELLS, PEOPLE, Batch, predicted
+from befit.campaigns.decide_many import MASK_CELLS, PEOPLE, predicted
 from befit.campaigns.live import Live
 from befit.campaigns.sheets import Written, lacking, why_left_out
 from befit.errors import BefitError
-from befit.people.catalogue import Catalogue
 from befit.policy import draws
 from befit.spark import tasks
 from befit.spark.folders import Place
 from befit.spark.inputs import Input, Reader, Rows
 from befit.spark.log import Log, Run
-from befit.spark.plans import ListCopy, Plan
+from befit.spark.plans import NONE_HELD, Decided, Plan
 from befit.spark.session import setting
-from befit.spec.people import rules_in
 from befit.spec.values import trait_column
-from befit.store import compaction, decisions, log, models, offers, suppressions
+from befit.store import compaction, decisions, log, offers
 
-_HELD = ("person", "at", "send", "variant", "group", "probability", "explore", "model")
-_NONE_HELD = pl.DataFrame(schema=log.DECISIONS).select(_HELD)
 _FAILURES_SHOWN = 5
-
-
-class _Batch(Batch):
-    def __init__(self, live: Live, rows: pl.DataFrame, send: str, now: int, held: pl.DataFrame):
-        super().__init__(live, rows, send, now)
-        self._earlier = held
-        self.decide(wave=None, allowance=None, later=0, store=False)
-
-    def _logged(self, send: str | None, since: int) -> pl.DataFrame:
-        return self._earlier
 
 
 @dataclass(frozen=True)
@@ -55,18 +41,16 @@ class _Task:
         return predicted(self.plan.value.live, self._rows(rows), self.now)
 
     def score(self, rows: pl.DataFrame) -> pl.DataFrame:
-        batch = _Batch(self.plan.value.live, self._rows(rows), self.send, self.now, _NONE_HELD)
+        batch = Decided(self.plan.value.live, self._rows(rows), self.send, self.now)
         return batch.answer(content=False).drop("new", "decision")
 
-    def decide(
-        self, part: int, rows: pl.DataFrame, held: pl.DataFrame = _NONE_HELD
-    ) -> pl.DataFrame:
+    def decide(self, part: int, rows: pl.DataFrame, held: pl.DataFrame = NONE_HELD) -> pl.DataFrame:
         """A row for each row. Those that are `new` make the log, and all of them the output."""
         plan, rows = self.plan.value, self._rows(rows)
         live, repeats = plan.live, rows["person"].n_unique() < rows.height
         if repeats:  # the first row counts, and that must not depend on how they were partitioned
             rows = rows.sort(rows.columns, nulls_last=True)
-        batch = _Batch(live, rows, self.send, self.now, held)
+        batch = Decided(live, rows, self.send, self.now, held)
         made = batch.decided.select(log.DECISIONS.keys() - {"variant"})
         if made.height != rows.height or not batch.new.all():
             made = made.select(
@@ -112,16 +96,11 @@ class Deciding:
     """One table, for the campaign as it is now."""
 
     def __init__(self, spark: SparkSession, live: Live, table: Rows, send: str) -> None:
-        self.live, self.send, db = live, send, live.db
-        self.now, self.people = db.now(), Input(spark, table, PEOPLE)
+        self.live, self.send = live, send
+        self.now, self.people = live.db.now(), Input(spark, table, PEOPLE)
         self._most = max(1, MASK_CELLS // len(live.variants))
-        self._reads = reads = Catalogue(db).reads(rules_in(live.spec))
-        model = models.body(db, live.id, live.row.model) if live.row.model else None
-        listed = None if suppressions.is_empty(db) else ListCopy(db)
-        plan = Plan(
-            live.row, db.seed, live.spec.to_dict(), live.variants.roster, model, reads, listed
-        )
-        self._plan = spark.sparkContext.broadcast(plan)
+        plan = Plan.of(live)
+        self._reads, self._plan = plan.reads, spark.sparkContext.broadcast(plan)
 
     def _task(self, content: bool = False) -> _Task:
         return _Task(self._plan, self.people.read, self.send, self.now, content)
@@ -172,7 +151,7 @@ class Deciding:
         sides = [people.rows.withColumn(tasks.BUCKET, tasks.bucket(people.people(), parts))]
         since = self.now - self.live.policy.window
         if standing := [r for r in runs if (r.send == self.send if self.send else r.at > since)]:
-            held = lake.decisions(standing).select(*_HELD)
+            held = lake.decisions(standing).select(*NONE_HELD.columns)
             sides.append(held.withColumn(tasks.BUCKET, tasks.bucket(sql.col("person"), parts)))
         return tasks.each_bucket(sides, task.decide, task.decide(0, people.nobody))
 

@@ -14,11 +14,10 @@ from befit import tables
 from befit.errors import BefitError, suggest
 from befit.spark import tasks
 from befit.spark.folders import Place
+from befit.spark.plans import TRAITS
 from befit.tables import Shape, Table
 from befit.tables.naming import places_by_name
 from befit.tables.opening import open_source
-
-TRAITS = "traits"
 
 Rows = DataFrame | str | PathLike[str] | Table
 

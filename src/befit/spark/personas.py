@@ -25,7 +25,8 @@ from befit.personas.definition import Membership, Standing
 from befit.personas.overlaps import Overlaps
 from befit.policy.draws import keys_of
 from befit.spark import tasks
-from befit.spark.inputs import TRAITS, Input, Reader, Rows
+from befit.spark.inputs import Input, Reader, Rows
+from befit.spark.plans import TRAITS
 from befit.spec import frames
 from befit.store import Database
 from befit.store.profiles import LOCK

@@ -6,21 +6,28 @@ from typing import Any
 
 import polars as pl
 
+from befit.campaigns.decide_many import Batch
 from befit.campaigns.facts import Segments
 from befit.campaigns.live import Live
 from befit.campaigns.plugins import Revision
 from befit.campaigns.suppressed import Suppressed
 from befit.learn.published import Published
-from befit.people.catalogue import Reads, flag
+from befit.people.catalogue import Catalogue, Reads, flag
 from befit.people.suppression import Suppressions
 from befit.policy.choosing import Policy
-from befit.spark.inputs import TRAITS
 from befit.spec.campaign import CampaignSpec
 from befit.spec.content import Content
 from befit.spec.fields import parse
+from befit.spec.people import rules_in
+from befit.spec.values import folded
 from befit.spec.variants import Variants
-from befit.store import Database, people, suppressions
+from befit.store import Database, log, models, people, suppressions
 from befit.store.specs import CampaignRow
+
+TRAITS = "traits"  # the column that holds an array of each person's
+NONE_HELD = pl.DataFrame(schema=log.DECISIONS).select(
+    "person", "at", "send", "variant", "group", "probability", "explore", "model"
+)
 
 
 class ListCopy(Suppressions):
@@ -53,6 +60,14 @@ class Plan:
     reads: Reads
     suppressed: ListCopy | None = None
 
+    @classmethod
+    def of(cls, live: Live) -> "Plan":
+        db, row = live.db, live.row
+        model = models.body(db, live.id, row.model) if row.model else None
+        reads = Catalogue(db).reads(rules_in(live.spec))
+        listed = None if suppressions.is_empty(db) else ListCopy(db)
+        return cls(row, db.seed, live.spec.to_dict(), live.variants.roster, model, reads, listed)
+
     @cached_property
     def live(self) -> Live:
         """Made once in each worker process, since a broadcast's value is kept there."""
@@ -64,7 +79,8 @@ class Plan:
             return rows
         if not (named := sorted(self.reads.traits | self.reads.predicted)):
             return rows.drop(TRAITS)
-        held = rows[TRAITS].list.eval(pl.element().str.strip_chars().str.to_lowercase())
+        names = {text: folded(text) for text in rows[TRAITS].explode().unique().drop_nulls()}
+        held = rows[TRAITS].list.eval(pl.element().replace(names))
         return rows.drop(TRAITS).hstack([flag(name, held.list.contains(name)) for name in named])
 
 
@@ -81,3 +97,17 @@ class _Detached(Live):
         self.sources = [Segments(plan.reads)] if plan.reads.segments else []
         self.gates = [Suppressed(plan.suppressed, self.spec)] if plan.suppressed else []
         self.ration = self.assigner = self.accountant = None
+
+
+class Decided(Batch):
+    """A batch that is given the decisions which its people hold, and stores none."""
+
+    def __init__(
+        self, live: Live, rows: pl.DataFrame, send: str, now: int, held: pl.DataFrame = NONE_HELD
+    ) -> None:
+        super().__init__(live, rows, send, now)
+        self._earlier = held
+        self.decide(wave=None, allowance=None, later=0, store=False)
+
+    def _logged(self, send: str | None, since: int) -> pl.DataFrame:
+        return self._earlier

@@ -122,6 +122,11 @@ def attribute_name(name: Any) -> str:
     return re.sub(r"[^\w.]+", "_", str(name).lower()).strip("_")
 
 
+@lru_cache(maxsize=256)  # a caller sends the same names every time
+def _are_plain(names: tuple[Any, ...]) -> bool:
+    return tuple(map(attribute_name, names)) == names
+
+
 def trait_column(trait: str) -> str:
     """Where a context holds a trait or segment. No caller's attribute can have this name."""
     return f"has:{folded(trait)}"
@@ -135,6 +140,8 @@ def attributes(values: Mapping[str, Any] | None, what: str) -> dict[str, Any]:
         raise BefitError(f"{what} must be a dict of names and values; got {values!r:.80}.")
     if len(values) > MAX_ATTRIBUTES:
         raise BefitError(f"{what} has {len(values):,} names; the limit is {MAX_ATTRIBUTES}.")
+    if _are_plain(tuple(values)):
+        return dict(values)
     named = dict(zip(map(attribute_name, values), values.values(), strict=True))
     if len(named) < len(values):
         raise BefitError(f"{what} has names that differ only in letter case or punctuation.")
