@@ -51,11 +51,14 @@ class Identity:
 
 
 class Identities:
-    """`Identity` for many people: `people` has the person behind each id that was `asked` for."""
+    """`Identity` for many people: `people` has the person behind each id that was `asked` for.
 
-    def __init__(self, db: Database, asked: pl.Series) -> None:
+    Without a database, as in a Spark task, each id is a person of their own.
+    """
+
+    def __init__(self, db: Database | None, asked: pl.Series) -> None:
         self.asked = self.people = asked
-        self.links = people.links_of_each(db, asked)
+        self.links = people.links_of_each(db, asked) if db else pl.DataFrame(schema=people.LINKS)
         self._remembered: dict[Hashable, Any] = {}
         if self.links.height:
             last = self.last_logins()

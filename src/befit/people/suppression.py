@@ -85,7 +85,7 @@ class Suppressions:
         """The slow hash is needed only where the quick one is on the list."""
         texts = texts.fill_null("")
         found, buckets = texts.clear(len(texts)), self._buckets(texts)
-        listed = suppressions.around(self.db, buckets)
+        listed = self._around(buckets)
         rows = np.flatnonzero(buckets.is_in(listed["bucket"].implode()).to_numpy())
         if not len(rows):
             return found
@@ -93,6 +93,10 @@ class Suppressions:
         return found.scatter(
             rows, digests.replace_strict(listed["digest"], listed["reason"], default=None)
         )
+
+    def _around(self, buckets: pl.Series) -> pl.DataFrame:
+        """Spark's copy of the list overrides this."""
+        return suppressions.around(self.db, buckets)
 
     def add_entry(self, bucket: int, digest: int, reason: str) -> None:
         with self.db.write(suppressions.LOCK):
