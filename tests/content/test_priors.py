@@ -47,6 +47,13 @@ def test_a_new_campaign_starts_with_what_results_taught(engine, endpoint, result
     assert made.report().to_dict()["content"]["read"] == ["wording", "meaning"]
 
 
+def test_only_the_latest_results_are_read(lite, results, monkeypatch):
+    monkeypatch.setattr(contests, "MAX_PIECES", 20)
+    lite.import_results(results, event="click")
+    read = [contest.campaign for contest in contests.contests(lite.db, "click", [])]
+    assert read == [f"c{n}" for n in range(20, 26)]
+
+
 def test_meaning_carries_over_to_words_never_seen(taught):
     made = campaign(taught, {"bad": "Bulletin sofas", "good": "Gratis sofas"})
     assert prior(made)[1] - prior(made)[0] > 0.1

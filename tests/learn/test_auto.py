@@ -105,6 +105,15 @@ def test_advice_ranks_alternatives_until_the_data_overrule_it():
     assert share_of_best(lab, truth) > 0.95
 
 
+def test_on_faint_advice_alone_the_favourite_gets_most_and_all_are_tried():
+    lab = Lab(4)
+    advice = {"prior_mean": np.array([0.12, 0, 0, -0.12]), "prior_variance": np.full(4, 0.12)}
+    lab.task = replace(lab.task, advice=advice)
+    shares = lab.fit(auto).wins(lab.crowd(1), np.ones((1, 4), bool))[0]
+    assert 0.35 < shares[0] < 0.6
+    assert shares.min() == shares[3] > 0.04
+
+
 def test_advised_tastes_act_before_any_data_and_can_be_overruled():
     lab = Lab(2)
     score = np.where(np.arange(256) == 1, 1.0, -1.0)[None]

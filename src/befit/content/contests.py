@@ -6,6 +6,7 @@ Campaigns differ far more than their copy does, so only differences within a con
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,7 @@ from befit.store import Database, content, log
 from befit.store.log import Chunk
 
 MIN_CONVERSIONS = 3
+MAX_PIECES = 8000  # learning takes time with their cube, and memory with their square
 
 Entry = tuple[tuple[str, Piece], ...]
 """What some people were sent: pieces, each with its component."""
@@ -61,9 +63,16 @@ def entry_of(component: str, pieces: tuple[Piece, ...]) -> Entry:
 
 
 def contests(db: Database, event: str, campaigns: list[Live]) -> list[Contest]:
-    """Oldest first."""
-    imported = [contest for contest in _imported(db, event) if contest.teaches]
-    return imported + logged([live for live in campaigns if live.spec.goal.event == event])
+    """The latest, up to MAX_PIECES pieces in all. Oldest first."""
+    own = logged([live for live in campaigns if live.spec.goal.event == event])
+    found, room = [], MAX_PIECES
+    for contest in chain(reversed(own), _imported(db, event)):
+        if contest.teaches:
+            room -= sum(len(tally.entry) for tally in contest.tallies)
+            if room < 0:
+                break
+            found.append(contest)
+    return found[::-1]
 
 
 def logged(campaigns: list[Live]) -> list[Contest]:
@@ -72,15 +81,19 @@ def logged(campaigns: list[Live]) -> list[Contest]:
 
 
 def _imported(db: Database, event: str) -> Iterator[Contest]:
-    totals: dict[str, dict[Entry, np.ndarray]] = defaultdict(
-        lambda: defaultdict(lambda: np.zeros(2))
-    )
-    for campaign, texts, sent, converted in content.results(db, event):
-        read = {component: plain(text or "") for component, text in orjson.loads(texts).items()}
-        entry = tuple((c, Piece("text", text)) for c, text in read.items() if text)
-        if entry and sent:
-            totals[campaign][entry] += sent, converted
-    for campaign, entries in totals.items():
+    """Newest first. Texts are read only when their turn comes, since most may never be needed."""
+    results = defaultdict(list)
+    for campaign, *result in content.results(db, event):
+        results[campaign].append(result)
+    for campaign, rows in reversed(results.items()):
+        entries: dict[Entry, np.ndarray] = defaultdict(lambda: np.zeros(2))
+        for texts, sent, converted in rows if len(rows) > 1 else ():
+            read = {component: plain(text or "") for component, text in orjson.loads(texts).items()}
+            entry = tuple((c, Piece("text", text)) for c, text in read.items() if text)
+            if entry and sent:
+                entries[entry] += sent, converted
+        if not entries:
+            continue
         constant = set.intersection(*map(set, entries))
         tallies = [
             Tally(tuple(part for part in entry if part not in constant), *counts.tolist())

@@ -19,7 +19,6 @@ from befit.store import Database, content
 APPEAL = "appeal"
 ADVISED = "auto", "linear", "trees"  # the models that take advice
 MIN_CONTESTS = 5
-MAX_PIECES = 8000  # the latest; time grows with their cube, and memory with their square
 MIN_TRUST = 0.1
 DISTRUSTED = "Earlier results have not foretold later ones, so they say little about new content."
 
@@ -31,7 +30,7 @@ _MAX_REVIEWED = 50  # the latest campaigns
 
 def train(db: Database, event: str, campaigns: list[Live]) -> Training | None:
     """None if there is too little history, or nothing new."""
-    found = _latest(contests(db, event, campaigns))
+    found = contests(db, event, campaigns)
     if len(found) < MIN_CONTESTS:
         return None
     entries = [tally.entry for contest in found for tally in contest.tallies]
@@ -54,11 +53,6 @@ def train(db: Database, event: str, campaigns: list[Live]) -> Training | None:
     sent = sum(tally.sent for contest in found for tally in contest.tallies)
     converted = sum(contest.converted for contest in found)
     return Training(f"content for {event}", version, round(sent), round(converted), None, summary)
-
-
-def _latest(found: Sequence[Contest]) -> Sequence[Contest]:
-    sizes = [sum(len(tally.entry) for tally in contest.tallies) for contest in found]
-    return found[len(found) - int(np.searchsorted(np.cumsum(sizes[::-1]), MAX_PIECES, "right")) :]
 
 
 def _worth_embedding(found: Sequence[Contest]) -> set[Kind]:
