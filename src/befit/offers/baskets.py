@@ -33,7 +33,7 @@ class Basket:
 
 def text_of(value: Any) -> str:
     """A property as text. A list or an object counts as missing."""
-    return "" if value is None or isinstance(value, dict | list) else as_text(value) or ""
+    return "" if isinstance(value, (dict, list)) else as_text(value) or ""
 
 
 def units_of(amount: Any) -> int | None:
@@ -44,7 +44,8 @@ def units_of(amount: Any) -> int | None:
 def baskets(events: Iterable[Event], programme: Programme) -> list[Basket]:
     """One member's purchases that stand, oldest first. The order of `events` does not matter."""
     purchases, refunds = _read(events, programme)
-    purchases = _without_repeats(sorted(purchases, key=_IN_ORDER))
+    if len(purchases) > 1:
+        purchases = _without_repeats(sorted(purchases, key=_IN_ORDER))
     for refund in sorted(refunds, key=_IN_ORDER):
         if bought := _returned(refund, purchases, programme):
             bought.amount = 0 if refund.amount == _ALL else max(bought.amount - refund.amount, 0)

@@ -64,7 +64,7 @@ class Book:
     @cached_property
     def _rivalry(self) -> int:
         """How far apart two decisions can be, and still compete for the same events."""
-        return max(self.rules.longest, self.revision.spec.goal.span)
+        return max(self.rules.longest, self.rules.window)
 
     def events(self, who: Identities, names: Sequence[str], first: int, last: int) -> pl.DataFrame:
         return who.with_owner(offers.events_of(self.db, who.ids, names, first, last))

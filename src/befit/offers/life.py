@@ -57,6 +57,10 @@ class Rules:
     terms: Mapping[str, Terms]  # by variant, retired ones included
 
     @cached_property
+    def window(self) -> int:
+        return self.spec.goal.span
+
+    @cached_property
     def longest(self) -> int:
         return max((terms.valid for terms in self.terms.values()), default=0)
 
@@ -109,12 +113,12 @@ def follow(
 
 
 def _offered(rules: Rules, decisions: Iterable[Made]) -> Iterator[Life]:
-    span, latest = rules.spec.goal.span, dict[str, tuple[str, int]]()
+    latest: dict[str, tuple[str, int]] = {}  # by send
     for person, at, send, variant, id in decisions:
         holder, since = latest.get(send, (person, at))
         latest[send] = person, at
         if terms := rules.terms.get(variant or ""):
-            counts = holder == person or at - since >= span
+            counts = holder == person or at - since >= rules.window
             yield Life(rules.campaign, id, send, terms, at, at + terms.valid, counts)
 
 

@@ -174,8 +174,9 @@ class Database(ABC):
     def frame(self, schema: Mapping[str, Any], sql: str, *parameters: Any) -> pl.DataFrame:
         cursor, frames = self.run(sql, *parameters), []
         while rows := cursor.fetchmany(20_000):
-            columns = zip(*rows, strict=True)  # from which Polars builds four times as fast
-            frames.append(pl.DataFrame(dict(zip(schema, columns, strict=True)), schema))
+            # Polars builds from columns several times as fast as from rows.
+            columns = {name: [row[j] for row in rows] for j, name in enumerate(schema)}
+            frames.append(pl.DataFrame(columns, schema))
         return pl.concat(frames, rechunk=True) if frames else pl.DataFrame(schema=schema)
 
     @contextmanager
