@@ -4,6 +4,7 @@ The leading, certain coefficients are Gaussian and are integrated out exactly. E
 either zero or Gaussian at one of several scales, and Gibbs sampling averages over those models.
 """
 
+import math
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -59,13 +60,21 @@ def solve(
     coupling, score = root @ hessian[:n, n:], root @ gradient[:n]
     rest = hessian[n:, n:] - coupling.T @ coupling, gradient[n:] - score @ coupling
     doubtful = _averaged(*rest, sizes, chances, draws, rng)
-    half = rng.standard_normal((n, draws // 2))
-    noise = np.stack([half, -half], axis=2).reshape(n, draws)
+    noise = _balanced(n, draws, rng)
     return Posterior(
         np.append((score - coupling @ doubtful.mean) @ root, doubtful.mean),
         np.vstack([root.T @ (noise - coupling @ doubtful.deviations), doubtful.deviations]),
         doubtful.inclusion,
     )
+
+
+def _balanced(rows: int, draws: int, rng: np.random.Generator) -> np.ndarray:
+    """Standard normals, each row with a mean of exactly 0 and a variance of exactly 1, and
+    uncorrelated with its neighbours. So few draws would otherwise favour some variant by chance."""
+    size = draws // 2
+    squares = np.linalg.qr(rng.standard_normal((math.ceil(rows / size), size, size))).Q
+    half = np.sqrt(size) * squares.reshape(-1, size)[:rows]
+    return np.stack([half, -half], axis=2).reshape(rows, draws)
 
 
 def _averaged(
