@@ -17,9 +17,10 @@ import polars as pl
 
 from befit.people.identity import Identities, Identity, in_parts
 from befit.policy.credit import properties
-from befit.spec.columns import FrameColumns, RowColumns
+from befit.spec.columns import FrameColumns, Labels, RowColumns
 from befit.spec.rules import rule
 from befit.spec.time import DAY
+from befit.spec.values import as_label
 from befit.store import Database, events
 from befit.store.database import Row
 from befit.store.events import Wanted
@@ -75,11 +76,16 @@ class Happened:
 
 
 class _Properties(RowColumns):
+    """As columns, with a row for each event."""
+
     def __init__(self, rows: list[dict[str, Any]], times: np.ndarray) -> None:
         self.rows, self.now, self.size = rows, times, len(rows)
 
     def each(self, name: str, read: Callable[[Any], float]) -> np.ndarray:
         return np.array([read(row.get(name)) for row in self.rows])
+
+    def labels(self, name: str) -> Labels:
+        return [as_label(row.get(name)) for row in self.rows], np.arange(self.size)
 
 
 Features = Mapping[str, History]
