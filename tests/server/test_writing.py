@@ -117,3 +117,12 @@ def test_a_connection_that_was_dropped_while_idle_is_replaced(postgres_url):
             assert operator.db.value("SELECT pg_terminate_backend(?, 5000)", pid)
             call()
         assert names(engine) == ["e"]
+
+
+@pytest.mark.postgres
+def test_a_table_that_is_small_for_now_is_not_scanned(postgres_url):
+    with befit.open(postgres_url) as engine:
+        engine.link("device", "ann")
+        engine.db.run("ANALYZE links")
+        plan = engine.db.rows("EXPLAIN SELECT person FROM links WHERE device = 'other'")
+        assert "Seq Scan" not in str(plan)

@@ -41,8 +41,11 @@ class Postgres(Database):
             connection = psycopg.connect(autocommit=True, **options)  # type: ignore[arg-type]
         except psycopg.ProgrammingError:  # its message would repeat the password
             raise BefitError("The URL should read postgresql://user:password@host/name.") from None
+        # A plan is kept, so one that scans a table while it is small would go on when it is large.
+        # What avoiding scans adds to a plan's cost would set off the compiler.
         connection.execute(
-            "SELECT set_config('lock_timeout', %s, false), "
+            "SELECT set_config('enable_seqscan', 'off', false), set_config('jit', 'off', false), "
+            "set_config('lock_timeout', %s, false), "
             "set_config('synchronous_commit', "
             "replace(current_setting('synchronous_commit'), 'off', 'on'), false)",
             [str(int(self.patience * 1000))],
@@ -71,6 +74,10 @@ class Postgres(Database):
                     session.replace(self._connect())
             return super().run(sql, *parameters)
 
+    def run_both(self, first: tuple[str, Row], second: tuple[str, Row]) -> None:
+        """As one statement, since most of a small write's time is the way to the server."""
+        self.run(f"WITH first AS ({first[0]}) {second[0]}", *first[1], *second[1])
+
     def lock(self, name: str | None) -> None:
         held = self._session().locks
         if name != EVERYTHING and None not in held:
@@ -92,25 +99,20 @@ class Postgres(Database):
         on_conflict: str = "",
     ) -> int:
         rows = rows.with_columns(**{name: pl.lit(value) for name, value in (same or {}).items()})
-        names = ", ".join(rows.columns)
-        if not on_conflict:
-            self._copy(table, rows)
-            return rows.height
-        self.run(f"CREATE TEMPORARY TABLE incoming AS SELECT {names} FROM {table} WITH NO DATA")
-        self._copy("incoming", rows)
-        added: int = self.run(
-            f"INSERT INTO {table} ({names}) SELECT * FROM incoming ON CONFLICT {on_conflict}"
-        ).rowcount
-        self.run("DROP TABLE incoming")
-        return added
-
-    def _copy(self, table: str, rows: pl.DataFrame) -> None:
         hexed = [("\\x" + c.bin.encode("hex")).alias(c.name) for c in rows if c.dtype == pl.Binary]
-        sql = f"COPY {table} ({', '.join(rows.columns)}) FROM STDIN (FORMAT csv)"
+        names, blocks = ", ".join(rows.columns), rows.with_columns(hexed).iter_slices(50_000)
+        if on_conflict:  # which COPY cannot handle
+            sql = (
+                f"INSERT INTO {table} ({names}) SELECT {names} "
+                f"FROM json_populate_recordset(NULL::{table}, ?) ON CONFLICT {on_conflict}"
+            )
+            return sum(self.run(sql, block.write_json()).rowcount for block in blocks)
         self._session().changes += 1
+        sql = f"COPY {table} ({names}) FROM STDIN (FORMAT csv)"
         with self._reporting_outages(), self.connection().cursor().copy(sql) as copy:
-            for block in rows.with_columns(hexed).iter_slices(50_000):
+            for block in blocks:
                 copy.write(block.write_csv(include_header=False, quote_style="non_numeric"))
+        return rows.height
 
     def scan(self, table: str, columns: Sequence[str]) -> Iterator[Row]:
         with self._reporting_outages(), self.connection().cursor("scan", binary=True) as cursor:
