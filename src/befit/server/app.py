@@ -28,6 +28,8 @@ from befit.server.settings import Settings
 _PATIENCE = 10.0  # seconds for which any other write waits for the database
 _DRAINING = 15  # seconds for which requests may go on after the server was told to stop
 
+_LOOPBACK = {"0.0.0.0": "127.0.0.1", "::": "::1"}
+
 _log = logging.getLogger("befit.server")
 
 
@@ -82,7 +84,8 @@ def serve(
     app = create_app(engine, settings)
     listener = _listen(host, port)
     logs.to_standard_error()
-    shown = f"[{host}]" if ":" in host else host
+    shown = _LOOPBACK.get(host, host)  # a browser cannot open "every address"
+    shown = f"[{shown}]" if ":" in shown else shown
     url = f"http://{shown}:{listener.getsockname()[1]}"
     _log.info("serving", extra={"url": url})
     (announce or partial(_announce, engine))(url)

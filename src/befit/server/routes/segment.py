@@ -22,7 +22,7 @@ from befit.store import events, profiles
 
 MAX_BYTES = 9 * MIB  # RudderStack's client fills a batch up to about 8
 MAX_PUBLIC_MESSAGES = 500
-_AT_ONCE = 250  # so that a large batch leaves room for decisions in between
+_AT_ONCE = 100  # so that a large batch leaves room for decisions in between
 _TYPES = ("track", "page", "screen", "identify", "group", "alias")
 
 router = routes(
