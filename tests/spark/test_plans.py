@@ -1,0 +1,35 @@
+"""What a task does without a database. It needs no Spark, so it is among the quick tests."""
+
+import pickle
+
+import polars as pl
+from polars.testing import assert_frame_equal
+
+from befit import tables
+from befit.campaigns.decide_many import PEOPLE
+from befit.spark.plans import Decided, Plan
+
+from helpers import campaign, people, play_day
+
+
+def test_a_plan_decides_as_the_database_does(lite, clock):
+    lite.apply({"segments": {"loyal": {"where": "has('gold card') AND age > 30"}}})
+    subjects = {"a": "A {{ country }}", "b": "B", "c": {"text": "C", "when": "has('loyal')"}}
+    here, crowd = campaign(lite, subjects, audience="age < 70", holdout=0.1), people(300)
+    play_day(lite, clock, here, crowd)
+    here.train()
+    gold = pl.col("person").str.ends_with("7")
+    lite.import_traits(crowd.filter(gold).select("person", trait=pl.lit("gold card")))
+    lite.link("phone", "p2")
+    lite.suppress(pl.DataFrame({"person": ["p1", "phone"]}))
+    expected = here.decide_batch(crowd, send="w1", dry_run=True)
+    assert {"suppressed", "holdout"} < set(expected["reason"])
+    assert "c" in expected["variant"]
+
+    plan = pickle.loads(pickle.dumps(Plan.of(here.live)))
+    listed = crowd.with_columns(traits=pl.when(gold).then([" Gold\u00a0Card"]).otherwise([]))
+    for rows in listed, listed.clear(), listed.filter(~gold):
+        read = plan.with_traits(tables.read(rows, PEOPLE))
+        answer = Decided(plan.live, read, "w1", lite.db.now()).answer(content=False)
+        theirs = expected.join(rows, on="person", how="semi", maintain_order="left")
+        assert_frame_equal(answer, theirs.select(answer.columns))
