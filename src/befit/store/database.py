@@ -27,10 +27,15 @@ class _Session:
         self.connection = connection
         self.depth = 0
         self.locks: set[str | None] = set()  # held until the transaction ends
+        self.done: dict[Row, Any] = {}  # what `once` has called in this transaction
         self.changes = 0  # counts the statements that may have written
         self.hasty = False  # inner writes take no savepoint
         self.spoilt = False  # and one of them would have needed it
         self.close = weakref.finalize(self, connection.close)
+
+    def start_afresh(self) -> None:
+        self.locks.clear()
+        self.done.clear()
 
     def replace(self, connection: Any) -> None:
         self.close()
@@ -152,6 +157,18 @@ class Database(ABC):
         except Exception as error:
             return self._after(error, self._dialect(sql), parameters)
 
+    def run_both(self, first: tuple[str, Row], second: tuple[str, Row]) -> None:
+        """Two writes, each with its parameters, of which neither reads what the other wrote."""
+        for sql, parameters in (first, second):
+            self.run(sql, *parameters)
+
+    def once(self, call: Callable[..., Any], *arguments: Any) -> Any:
+        """Inside `write`: `call(self, *arguments)`, or what it gave earlier in the transaction."""
+        done, key = self._session().done, (call, *arguments)
+        if key not in done:
+            done[key] = call(self, *arguments)
+        return done[key]
+
     def _after(self, error: Exception, sql: str, parameters: Sequence[Any]) -> Any:
         """What follows a statement that failed. A database may know a way to try it again."""
         self._session().spoilt = True
@@ -164,11 +181,11 @@ class Database(ABC):
         return rows
 
     def row(self, sql: str, *parameters: Any) -> Row | None:
-        rows = self.run(sql, *parameters).fetchall()
+        rows = self.rows(sql, *parameters)
         return rows[0] if rows else None
 
     def value(self, sql: str, *parameters: Any) -> Any:
-        rows = self.run(sql, *parameters).fetchall()
+        rows = self.rows(sql, *parameters)
         return rows[0][0] if rows else None
 
     def frame(self, schema: Mapping[str, Any], sql: str, *parameters: Any) -> pl.DataFrame:
@@ -211,7 +228,7 @@ class Database(ABC):
                 if inner:
                     self.run("SAVEPOINT part")
                 else:
-                    session.locks.clear()
+                    session.start_afresh()
                     self._begin()
                 self.lock(lock)
                 yield
@@ -261,7 +278,7 @@ class Database(ABC):
         return results
 
     def _undo(self, inner: bool) -> None:
-        self._session().locks.clear()
+        self._session().start_afresh()
         if inner:
             # If this fails the whole transaction is gone, and the outer write must not go on.
             self.run("ROLLBACK TO SAVEPOINT part")

@@ -8,6 +8,7 @@ import io
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,6 +36,12 @@ DECISIONS = {
     "eligible": pl.Binary,  # a bit for each variant of the revision; null if all were
 }
 _NOT_EMPTY = "#"  # a column that gives a context without attributes its height
+_NARROW = itemgetter("person", "at", "variant", "group", "probability", "model")
+_INSERT_NARROW = (
+    "INSERT INTO decisions (occasion, person, at, variant, arm, probability, model, explore) "
+    "VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
+)
+_INSERT_WHOLE = "INSERT INTO inline_decisions (campaign, decision, context) VALUES (?, ?, ?)"
 
 
 @dataclass(frozen=True)
@@ -193,20 +200,12 @@ def append_one(
     context: Mapping[str, Any],
 ) -> None:
     """As `append`. `decision` has all but `eligible`, which is given as a mask of one row."""
-    decision["eligible"] = (
-        np.packbits(eligible).tobytes().hex() if 0 in eligible.tobytes() else None
-    )
-    where = occasion(db, campaign, decision["send"], decision["at"])
-    db.run(
-        "INSERT INTO decisions (occasion, person, at, variant, arm, probability, explore, model) "
-        "VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-        *(where, decision["person"], decision["at"], decision["variant"], decision["group"]),
-        *(decision["probability"], int(decision["explore"]), decision["model"]),
-    )
-    db.run(
-        "INSERT INTO inline_decisions (campaign, decision, context) VALUES (?, ?, ?)",
-        *(campaign, orjson.dumps(decision).decode(), to_json(context, "The context")),
-    )
+    narrowed = 0 in eligible.tobytes()  # quicker than `all`
+    decision["eligible"] = np.packbits(eligible).tobytes().hex() if narrowed else None
+    where = db.once(occasion, campaign, decision["send"], decision["at"] // DAY * DAY)
+    narrow = where, *_NARROW(decision), int(decision["explore"])
+    whole = campaign, orjson.dumps(decision).decode(), to_json(context, "The context")
+    db.run_both((_INSERT_NARROW, narrow), (_INSERT_WHOLE, whole))
 
 
 def read_row(db: Database, chunk: int, position: int) -> tuple[dict[str, Any], dict[str, Any]]:
