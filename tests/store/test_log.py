@@ -1,6 +1,8 @@
+from unittest.mock import Mock
+
 import polars as pl
 
-from befit.store import log
+from befit.store import compaction, log
 
 from helpers import campaign, outcomes, people
 
@@ -17,6 +19,17 @@ def test_small_batches_share_their_days_chunk(engine, clock):
     contexts = [engine.export_person(p)["decisions"][0]["context"] for p in ("a0", "a1", "b2")]
     assert contexts == [{}, {"size": "3"}, {"size": "XL", "vip": True}]
     assert outcomes(made).height == 7
+
+
+def test_compaction_rests_only_while_somebody_is_deciding(lite, monkeypatch):
+    first, second, rests = campaign(lite), campaign(lite, name="other"), []
+    for made in first, second:
+        for person in "abc":
+            made.decide(person)
+    monkeypatch.setattr(compaction, "_MOVED_AT_ONCE", 1)
+    monkeypatch.setattr(compaction, "time", Mock(monotonic=lambda: 0, sleep=rests.append))
+    assert outcomes(first).height == 3
+    assert not rests
 
 
 def test_a_small_batch_leaves_large_chunks_and_other_days_alone(lite, clock):

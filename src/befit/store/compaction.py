@@ -13,15 +13,16 @@ from befit.store.database import Database, Row
 from befit.store.specs import CampaignRow
 
 _MOVED_AT_ONCE = 1_000
-_YIELD = 5
+_YIELD = 5  # times as long as compaction held the lock
+_NEWEST = "SELECT max(id) FROM inline_decisions"
 
 
 def compact(db: Database, campaign: CampaignRow) -> None:
     """Deciding waits for the lock, so a few are moved at a time, packed before it is taken."""
     last = db.value("SELECT max(id) FROM inline_decisions WHERE campaign = ?", campaign.id)
-    newer = "SELECT 1 FROM inline_decisions WHERE id > ? LIMIT 1"
     waiting = "FROM inline_decisions WHERE campaign = ? AND id <= ?"
     oldest = f"SELECT id, decision, context {waiting} ORDER BY id LIMIT {_MOVED_AT_ONCE}"
+    newest = db.value(_NEWEST)
     while last is not None:
         seen = db.rows(oldest, campaign.id, last)
         packed = _pack(db, campaign.id, seen)
@@ -36,7 +37,8 @@ def compact(db: Database, campaign: CampaignRow) -> None:
                 db.run(f"DELETE {waiting}", campaign.id, rows[-1][0])
         if not rows or rows[-1][0] == last:
             return
-        if db.row(newer, last):  # somebody is deciding, and gets the lock for most of the time
+        before, newest = newest, db.value(_NEWEST)
+        if newest != before:  # somebody is deciding
             time.sleep(_YIELD * (time.monotonic() - began))
 
 
