@@ -39,6 +39,13 @@ def test_groups_are_balanced_and_stored(engine, clock):
     assert made.decide("account", send="last").group == "treatment"
 
 
+def test_members_who_join_after_the_experiment_has_ended_are_counted(lite):
+    programme(lite, holdout=0.5).enrol(people(10))
+    made = programme(lite)
+    made.decide_batch(people(30))
+    assert made.report().to_dict()["offers"]["by_offer"]["small"]["offered"] == 30
+
+
 def test_everybody_has_the_same_chance_of_each_place():
     rng, attributes = np.random.default_rng(0), pl.DataFrame({"x": [1.0, 2, None, 9, 9, 1e9, 3]})
     places = np.array([strata.places(attributes, *rng.random((2, 7))) for _ in range(1500)])
@@ -59,8 +66,9 @@ def test_the_control_gets_what_the_team_assigned(lite):
         (" LARGE", "large"),
         (None, None),
     }
-    with pytest.raises(befit.BefitError, match="Did you mean 'large'"):
-        made.decide("new", {"our_offer": "lage"})
+    for person in people(8, "new")["person"]:  # in either group
+        with pytest.raises(befit.BefitError, match="Did you mean 'large'"):
+            made.decide(person, {"our_offer": "lage"})
     with pytest.raises(befit.BefitError, match="which this table lacks"):
         made.decide_batch(people(3, "new"))
 

@@ -7,6 +7,7 @@ import pytest
 from offers.programmes import LARGE, SMALL, programme
 
 import befit
+from befit.offers.book import Book
 
 from helpers import START, public_data
 
@@ -92,6 +93,13 @@ def test_an_offer_outlives_its_retirement_and_a_later_send(lite, clock):
     assert made.progress("ann", send="w1").status == "completed"
     lite.track("ann", "refund", {"order": "a"})
     assert made.progress("phone", send="w1").trips == 1
+
+
+def test_a_draft_with_other_components_leaves_no_offers_behind(lite):
+    programme(lite, components={"text": {"hi": "Hi"}, "offer": {"old": {"offer": LARGE}}})
+    programme(lite)
+    made = programme(lite, {"large": {"offer": LARGE}})
+    assert list(Book.of(made.live).offers) == ["small", "large"]
 
 
 def test_a_grid_makes_an_offer_for_each_combination(lite):

@@ -53,8 +53,12 @@ class Book:
         found, variants = offers_in(self.revision), self.revision.variants
         if len(variants.live) < len(variants.roster):
             for number in range(self.revision.number - 1, 0, -1):
-                earlier = offers_in(load_revision(self.db, self.row.id, number))
-                found = {v: o for v, o in earlier.items() if v not in variants.index} | found
+                earlier = load_revision(self.db, self.row.id, number)
+                if earlier.variants.components != variants.components:
+                    break  # which can change only before the first decision
+                found = {
+                    v: t for v, t in offers_in(earlier).items() if v not in variants.index
+                } | found
         return found
 
     @cached_property

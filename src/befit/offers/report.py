@@ -75,24 +75,30 @@ def _rates(results: Results, data: dict[str, Any]) -> Iterator[Block]:
 
 
 def _sales(results: Results, data: dict[str, Any]) -> Iterator[Block]:
-    rows, data["sales"] = [], {}
+    each, in_all, data["sales"] = [], [], {}
     for group, over in _COMPARISONS:
         if not results.spec.control and "control" in (group, over):
             continue
         members = results.size(group)
         gross, net = (results.incremental(group, over, net) for net in (False, True))
-        found = {"per_member": gross, "net_per_member": net}
-        found |= {"total": gross.times(members), "net_total": net.times(members)}
+        total, net_total = gross.times(members), net.times(members)
+        found = {"per_member": gross, "net_per_member": net, "total": total, "net_total": net_total}
         data["sales"][f"{group}_over_{over}"] = {k: e.to_dict() for k, e in found.items()}
         if gross.known:
-            rows.append([f"{group.capitalize()} over {over}", *map(_money, found.values())])
+            name = f"{group.capitalize()} over {over}"
+            each.append([name, _money(gross), _money(net)])
+            in_all.append([name, _money(total), _money(net_total)])
         elif (group, over) == _COMPARISONS[0]:
             yield Text(f"Incremental sales are not known. {gross.reason}")
-    if rows:
-        columns = ["Comparison", "Per member", "Less rewards", "In all", "In all, less rewards"]
-        yield Table("Incremental sales", columns, rows)
-        note = "Sales are net of refunds, in closed windows, and adjusted for earlier spend."
-        yield Text(note, "aside")
+    if each:
+        columns = ["Comparison", "Sales", "Less rewards"]
+        yield Table("Incremental sales for each member", columns, each)
+        yield Table("Incremental sales in all", columns, in_all)
+        yield Text(
+            "Sales are net of refunds, in closed windows, and adjusted for earlier spend. A member "
+            "counts once, however many offers they got.",
+            "aside",
+        )
 
 
 def _money(found: Estimate) -> str:

@@ -44,7 +44,9 @@ class Results:
         lives = book.lives(who, ALWAYS[0] // 2, now, now, self.spec.goal.span)
         lives = lives.join(members, on="owner", how="left")
         if self._experiment:
-            lives = lives.filter(pl.col("at") >= pl.col("since"))
+            # Once the groups are dissolved, new members are no longer enrolled.
+            unenrolled = None if self.spec.holdout or self.spec.control else book.row.created_at
+            lives = lives.filter(pl.col("at") >= pl.coalesce("since", unenrolled))
         completed = pl.col("completed_at").is_not_null()
         counts = {
             "offered": pl.len().cast(pl.Int64),
@@ -87,11 +89,11 @@ class Results:
         """Per member, over all their closed decisions."""
         if over not in GROUPS[1:]:
             raise BefitError(f'Sales are compared with "holdout" or "control"; got {over!r:.40}.')
-        if not (
-            self.spec.control
-            if "control" in (group, over)
-            else self.spec.holdout or self.size(over)
-        ):
+        if "control" in (group, over):
+            exists = self.spec.control is not None
+        else:
+            exists = bool(self.spec.holdout or self.size(over))
+        if not exists:
             return Estimate.unknown(NO_SUCH_GROUP, f"This campaign has no {over} group.")
         rows = self.members.filter(pl.col("arm").is_in([GROUPS.index(group), GROUPS.index(over)]))
         y = (rows["sales"] - rows["rewards"] * net).to_numpy() / UNITS

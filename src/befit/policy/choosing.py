@@ -55,6 +55,7 @@ class Policy:
         self.audience = rule(spec.audience) if spec.audience else None
         self._explorer = EXPLORERS[spec.policy.explorer]
         self._has_groups = bool(spec.holdout or spec.control)
+        self._control_has_column = bool(spec.control and spec.control.column)
         self._control_from = 1 - (spec.control.share if spec.control else 0.0)
         self._group_salt = draws.salt(seed, "group", name)
         self._everything = np.ones((1, len(variants)), bool)
@@ -156,8 +157,10 @@ class Policy:
         send: str,
     ) -> tuple[int, float, bool]:
         """`choose` for one person, without its arrays: variant, probability, explore."""
-        if group != TREATMENT:
+        # A wrong name in the control's column fails for everybody, lest one group lose people.
+        if group != TREATMENT or self._control_has_column:
             [usual] = self.usual(RowColumns(context, now))
+        if group != TREATMENT:
             return int(_untreated(group, usual, eligible[0, usual])), 1.0, False
         floor = self.floor.share(now)
         exploit = self._exploit(self.features.encode_one(context, now), eligible, floor)
