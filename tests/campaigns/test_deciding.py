@@ -6,6 +6,7 @@ import pytest
 
 import befit
 from befit import BefitError
+from befit.engine.base import with_each
 
 from helpers import START, Clock, campaign, outcomes, people, play_day
 
@@ -102,6 +103,21 @@ def test_order_size_and_repeats_within_a_batch_change_nothing(engine):
     assert twice.equals(pl.concat([whole, whole]))
     assert outcomes(made).height == 200
     assert made.decide_batch(crowd.clear()).height == 0
+
+
+def test_a_file_names_everybody_once_across_its_slices(lite, tmp_path, monkeypatch):
+    monkeypatch.setattr("befit.campaigns.decide_many.MASK_CELLS", 14)
+    crowd = pl.concat([people(20), people(30).reverse()])
+    written = campaign(lite).decide_to_file(crowd, tmp_path / "out.csv")
+    assert (written.recipients, written.left_out) == (30, {"listed_twice": 20})
+
+
+def test_one_campaigns_failure_does_not_keep_a_job_from_the_others(lite):
+    done = []
+    campaign(lite)
+    with pytest.raises(BefitError, match="no campaign 'gone'"):
+        with_each(lite, ["gone", "c"], lambda live: done.append(live.name))
+    assert done == ["c"]
 
 
 def test_waves_cover_everybody_once_even_after_the_window(engine, clock):

@@ -1,6 +1,7 @@
 """The stored people who match a rule."""
 
 from collections.abc import Collection, Iterator
+from functools import cached_property
 
 import polars as pl
 
@@ -37,7 +38,11 @@ class Audience:
         self._reads = controls.catalogue.reads([where])
         controls.require(self._reads, uses, "This audience breaks an export control")
         self._sources = list(facts.sources(controls, self._reads, uses, learning=False))
-        self.warnings = list(checks.doubts(controls.catalogue, self._reads))
+        self._catalogue = controls.catalogue
+
+    @cached_property
+    def warnings(self) -> list[str]:
+        return list(checks.audience_doubts(self._catalogue, self._reads))
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
         return self.slices()
@@ -58,7 +63,8 @@ class Audience:
             context = shown = who.people.to_frame("person")
             for source in sources:
                 context = context.with_columns(source.for_many(who, context, now).get_columns())
-                shown = context if isinstance(source, facts.Profiles) else shown
+                if isinstance(source, facts.Profiles):
+                    shown = context
             if self.rule:
                 shown = shown.filter(self.rule(FrameColumns(context, now)))
             if shown.height:

@@ -1,9 +1,10 @@
 """Decides for a table, a slice at a time, in one transaction."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass, field
+from itertools import chain
 
 import numpy as np
 import polars as pl
@@ -23,7 +24,7 @@ from befit.spec import frames
 from befit.spec.columns import FrameColumns
 from befit.store import decisions, log
 from befit.store.decisions import ALWAYS
-from befit.tables.reading import AS_GIVEN
+from befit.tables import AS_GIVEN
 
 PEOPLE = tables.Shape(keep_ids=True)
 MASK_CELLS = 1 << 26  # people x variants in one eligibility mask
@@ -54,18 +55,18 @@ def decide_table(
     """
     if wave is not None and not (isinstance(wave, int | float) and 0 < wave <= 1):
         raise BefitError(f"A wave is a share above 0 and up to 1 (100%); got {wave}.")
-    seen = Seen()
+    seen, send = Seen(), send_name(send)
+    slices: Iterable[pl.DataFrame] = begun(tables.read_slices(table, PEOPLE))
     with nullcontext() if dry_run else loader.db.write(loader.current().lock):
         live, now = loader.current(), loader.db.now()
-        slices: Iterable[pl.DataFrame] = tables.read_slices(table, PEOPLE)
-        allowance = live.ration.open(now, send_name(send)) if live.ration else None
+        allowance = live.ration.open(now, send) if live.ration else None
         if allowance:  # pacing has to know how many people are to come
             slices = list(slices)
             later += sum(frame.height for frame in slices)
         for frame in slices:
             step = max(1, MASK_CELLS // len(live.variants))
             for rows in frame.iter_slices(step) if frame.height else [frame]:
-                batch = Batch(live, rows, send_name(send), now)
+                batch = Batch(live, rows, send, now)
                 later -= rows.height
                 batch.decide(wave, allowance, later, store=not dry_run)
                 emit(batch.answer(content))
@@ -74,6 +75,11 @@ def decide_table(
         if allowance and not dry_run:
             allowance.save()
     return seen
+
+
+def begun(slices: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    """The first slice takes a survey of the whole file, for which no other writer should wait."""
+    return chain([next(slices)], slices)
 
 
 def predict(loader: Loader, table: tables.TableLike) -> pl.DataFrame:

@@ -3,6 +3,8 @@
 import polars as pl
 
 from befit import tables
+from befit.campaigns.decide_many import begun
+from befit.campaigns.decision import send_name
 from befit.campaigns.live import Live
 from befit.errors import BefitError, suggest
 from befit.people.identity import Identities
@@ -18,9 +20,9 @@ _OWN_COLUMNS = ("person", "at", "variant", "group", "send", "probability")
 
 def import_decisions(live: Live, table: tables.TableLike) -> int:
     """Returns how many were new: one with a stored decision's person, time and send is not."""
-    added = seen = 0
+    slices, added, seen = begun(tables.read_slices(table, _SHAPE)), 0, 0
     with live.db.write(live.lock):
-        for rows in tables.read_slices(table, _SHAPE):
+        for rows in slices:
             past = _checked(live, rows, seen)
             seen += rows.height
             if not rows.height:
@@ -58,12 +60,13 @@ def _checked(live: Live, rows: pl.DataFrame, before: int) -> pl.DataFrame:
         if name not in rows.columns
     )
     known = {variant.lower(): variant for variant in live.variants.ids}
+    sends = {send: send_name(send) for send in rows["send"].drop_nulls().unique()}
     groups = pl.col("group").str.to_lowercase()
     past = rows.select(
         "person",
         "at",
         "probability",
-        send=pl.col("send").str.to_lowercase().fill_null(""),
+        send=pl.col("send").replace(sends).fill_null(""),
         variant=pl.when(pl.col("variant").is_in(live.variants.ids))
         .then("variant")
         .otherwise(pl.col("variant").str.to_lowercase().replace_strict(known, default=None)),

@@ -41,12 +41,11 @@ def _sizes(controls: Controls) -> dict[str, int]:
     sources = list(facts.sources(controls, catalogue.reads(names=segments), (), learning=False))
     traits, holders = Traits(catalogue), np.zeros(len(catalogue.names), np.int64)
     for who in everybody(catalogue.db):
-        holders += np.bincount(traits.marks(who, now).held(now).indices, minlength=len(holders))
+        holders += np.bincount(traits.held(who, now).indices, minlength=len(holders))
         context = who.people.to_frame("person")
         for source in sources if segments else ():
             context = context.with_columns(source.for_many(who, context, now).get_columns())
         for name in segments:
-            segments[name] += (
-                context[trait_column(name)].count() if trait_column(name) in context else 0
-            )
+            if trait_column(name) in context:
+                segments[name] += context[trait_column(name)].count()
     return dict(zip(catalogue.names, holders.tolist(), strict=True)) | segments

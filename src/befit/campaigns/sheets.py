@@ -52,6 +52,23 @@ class Written:
         return "\n".join([*lines, *self.failures, *self.warnings])
 
 
+class _Seen:
+    """Texts as their sorted hashes, which take little memory."""
+
+    def __init__(self) -> None:
+        self._keys = np.empty(0, np.int64)
+
+    def add(self, texts: pl.Series) -> pl.Series:
+        """Whether each had come before."""
+        keys = keys_of(texts)
+        order, again = np.argsort(keys), ~pl.Series(keys).is_first_distinct().to_numpy()
+        if len(self._keys):
+            places = np.searchsorted(self._keys, keys[order]).clip(max=len(self._keys) - 1)
+            again[order] |= self._keys[places] == keys[order]
+        self._keys = np.sort(np.concatenate([self._keys, keys[order]]), kind="stable")
+        return pl.Series(again)
+
+
 def decide_to_file(
     loader: Loader,
     table: TableLike,
@@ -70,17 +87,14 @@ def decide_to_file(
         _refuse_to_replace(
             [_path_for(path, v, variants.ids) for v in variants.ids] if split else [path]
         )
-    written, left_out, seen = Written(), Counter[str](), np.empty(0, np.int64)
+    written, left_out, seen = Written(), Counter[str](), _Seen()
     with ExitStack() as files:
         writers: dict[str, TableWriter] = {}
         if not split or path is None:
             writers[""] = files.enter_context(TableWriter(path))
 
         def emit(answer: pl.DataFrame) -> None:
-            nonlocal seen
-            ids = keys_of(answer["decision"].fill_null(""))
-            repeated = ~pl.Series(ids).is_first_distinct() | pl.Series(_among(ids, seen))
-            seen = np.sort(np.concatenate([seen, np.sort(ids)]), kind="stable")
+            repeated = seen.add(answer["decision"].fill_null(""))
             why = why_left_out(answer, variants, repeated)
             left_out.update(dict(why.drop_nulls().value_counts().iter_rows()))
             failed = answer.drop_nulls("error").head(5 - len(written.failures))
@@ -142,12 +156,6 @@ def why_left_out(answer: pl.DataFrame, variants: Variants, repeated: pl.Series) 
         .when(pl.col("error").is_not_null())
         .then(pl.lit("template_failed"))
     ).to_series()
-
-
-def _among(values: np.ndarray, ordered: np.ndarray) -> np.ndarray:
-    if not len(ordered):
-        return np.zeros(len(values), bool)
-    return ordered[np.searchsorted(ordered, values).clip(max=len(ordered) - 1)] == values
 
 
 def _path_for(path: Path, variant: str, ids: list[str]) -> Path:

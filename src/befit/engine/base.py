@@ -1,13 +1,13 @@
 """What each area's calls on `Engine` and `Campaign` can rely on."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from os import PathLike
 from pathlib import Path
 
 from befit.campaigns.live import Live, Loader
 from befit.campaigns.plugins import Plugin
 from befit.campaigns.training import Adviser, Training, train
-from befit.errors import BefitError
+from befit.errors import BefitError, UnavailableError
 from befit.store import Database, specs
 
 
@@ -47,6 +47,20 @@ class EngineBase:
     def train_campaign(self, campaign: str, *, if_new: bool = False) -> Training:
         self.settle()
         return train(self.loader(campaign).current(), self._advisers, if_new=if_new)
+
+
+def with_each(engine: EngineBase, campaigns: Iterable[str], work: Callable[[Live], object]) -> None:
+    """One failure does not stop the others. The first is raised at the end."""
+    failures = []
+    for name in campaigns:
+        try:
+            work(engine.loader(name).current())
+        except UnavailableError:
+            raise
+        except Exception as error:
+            failures.append(error)
+    if failures:
+        raise failures[0]
 
 
 class CampaignBase:

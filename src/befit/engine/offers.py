@@ -9,7 +9,7 @@ from befit.campaigns.lessons import Lessons
 from befit.campaigns.live import Live
 from befit.campaigns.plugins import Part, Revision
 from befit.campaigns.training import Advice
-from befit.engine.base import CampaignBase, EngineBase
+from befit.engine.base import CampaignBase, EngineBase, with_each
 from befit.engine.extension import Extension, Job
 from befit.learn.features import Features
 from befit.offers import account, checks, enrolment
@@ -29,9 +29,9 @@ if TYPE_CHECKING:
 
 
 def _plugin(db: Database, row: CampaignRow, revision: Revision) -> Iterator[Part]:
-    book, spec = Book(db, row, revision), revision.spec
-    if not spec.offer_components:
+    if not (spec := revision.spec).offer_components:
         return
+    book = Book(db, row, revision)
     yield from sources(book)
     yield OfferAccountant(book)
     if (budget := Budget(book)).stocks:
@@ -40,10 +40,18 @@ def _plugin(db: Database, row: CampaignRow, revision: Revision) -> Iterator[Part
         yield enrolment.Enrolment(book)
 
 
-def _settle(engine: EngineBase) -> None:
-    for loader in engine.loaders():
-        if isinstance(budget := loader.current().ration, Budget):
-            account.settle(budget.book)
+def _book(live: Live) -> Book:
+    """The plug-in's, where there is one, since it has already looked up retired offers."""
+    return live.accountant.book if isinstance(live.accountant, OfferAccountant) else Book.of(live)
+
+
+def _settle(live: Live) -> None:
+    if isinstance(live.ration, Budget):
+        account.settle(live.ration.book)
+
+
+def _settle_all(engine: EngineBase) -> None:
+    with_each(engine, [loader.name for loader in engine.loaders()], _settle)
 
 
 def _advise(live: Live, lessons: Lessons, features: Features) -> Advice | None:
@@ -51,14 +59,14 @@ def _advise(live: Live, lessons: Lessons, features: Features) -> Advice | None:
         return None
     from befit.offers.advice import advise
 
-    return advise(Book.of(live), lessons.ledger, features)
+    return advise(_book(live), lessons.ledger, features)
 
 
 def _report(live: Live) -> Iterator["Section | Notice"]:
     if live.spec.offer_components:
         from befit.offers.report import sections
 
-        yield from sections(Book.of(live))
+        yield from sections(_book(live))
 
 
 EXTENSION = Extension(
@@ -66,22 +74,22 @@ EXTENSION = Extension(
     checks=[checks.check],
     advisers=[_advise],
     report_sections=[_report],
-    jobs=[Job("offer budgets", HOUR // 4, _settle)],
+    jobs=[Job("offer budgets", HOUR // 4, _settle_all)],
 )
 
 
 class CampaignOffers(CampaignBase):
     def progress(self, person: str, *, send: str | None = None) -> Progress:
         """How far a member has come with their latest offer, or with that of one send."""
-        return of_one(Book.of(self.live), person, send)
+        return of_one(_book(self.live), person, send)
 
     def offers(self, *, send: str | None = None) -> pl.DataFrame:
         """Every offer that was made, with the fields of `progress`: who is owed a reward."""
-        return of_all(Book.of(self.live), send)
+        return of_all(_book(self.live), send)
 
     def budget(self) -> dict[str, Any]:
         """`total`, `paid`, `reserved` and `left`: of the `budget`, and of each of the `limits`."""
-        return Budget(Book.of(self.live)).state(self.engine.db.now())
+        return Budget(_book(self.live)).state(self.engine.db.now())
 
     def enrol(self, table: TableLike) -> pl.DataFrame:
         """Puts new members into balanced groups, for good. Gives `person` and `group`."""
@@ -89,7 +97,7 @@ class CampaignOffers(CampaignBase):
 
     def balance(self) -> pl.DataFrame:
         """The groups' means of what they were balanced on, as it was at enrolment."""
-        return enrolment.balance(Book.of(self.live))
+        return enrolment.balance(_book(self.live))
 
     def incremental_sales(self, over: str = "holdout", *, net: bool = False) -> "Estimate":
         """What the treatment group spent beyond the "holdout" or the "control", per member.
@@ -98,4 +106,4 @@ class CampaignOffers(CampaignBase):
         """
         from befit.offers.results import Results
 
-        return Results(Book.of(self.live)).incremental("treatment", over, net)
+        return Results(_book(self.live)).incremental("treatment", over, net)
