@@ -90,3 +90,12 @@ def test_taking_a_misspelt_trait_away_counts_nothing_and_makes_no_trait(lite):
     assert [trait["name"] for trait in lite.traits()] == ["vip"]
     assert lite.remove_traits(pl.DataFrame({"person": "ann", "trait": ["vpi", "VIP"]})) == 1
     assert lite.traits(sizes=True)[0]["people"] == 0
+
+
+def test_empty_cells_are_not_stored(lite):
+    texts = [None, 'x,"b":null', "x,", '{"a":null,', float("nan")]
+    for text in texts:
+        row = {"person": repr(text), "a": None, "b": text, "c": None, "d": text, "é": None}
+        lite.import_profiles(pl.DataFrame([row]))
+        [stored] = lite.export_person(repr(text))["profiles"]
+        assert stored["attributes"] == ({"b": text, "d": text} if isinstance(text, str) else {})

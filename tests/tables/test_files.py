@@ -3,6 +3,7 @@ import io
 import json
 import random
 import sys
+import zipfile
 from contextlib import suppress
 from datetime import date
 
@@ -210,3 +211,10 @@ def test_columns_without_a_header_count_towards_the_limit_only_if_they_hold_some
     assert read(saved(f"{header}\nann,1{', ' * 600}\n"), Shape()).columns == ["person", "a"]
     with pytest.raises(BefitError, match="the limit is 500"):
         read(saved(f"{header}\nann,1{',x' * 600}\n"), Shape())
+
+
+def test_an_archive_is_not_taken_for_a_broken_workbook(tmp_path):
+    with zipfile.ZipFile(tmp_path / "export.zip", "w") as archive:
+        archive.writestr("members.csv", "person\nann\n")
+    with pytest.raises(BefitError, match="Unpack it"):
+        read(tmp_path / "export.zip", Shape())

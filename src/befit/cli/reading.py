@@ -75,8 +75,8 @@ def reads_table(*columns: str) -> Callable[[Command], Command]:
 
 
 def _name_and_header(pair: str) -> tuple[str, str]:
-    name, found, header = pair.partition("=")
-    if not found:
+    name, _, header = pair.partition("=")
+    if not name or not header:
         raise BefitError(f"--column takes NAME=COLUMN, such as amount=Total; got '{pair}'.")
     return name, header
 

@@ -19,7 +19,6 @@ from befit.spec.people import PersonaSpec
 from befit.spec.time import to_micros
 from befit.spec.values import person_id
 from befit.store import Database, personas, specs
-from befit.tables.reading import AS_GIVEN
 
 if TYPE_CHECKING:
     from befit.present import Document
@@ -102,7 +101,7 @@ class PersonaModel:
         for frame in tables.read_slices(table, tables.Shape(attributes=False, keep_ids=True)):
             for rows in frame.iter_slices(_SLICE) if frame.height else [frame]:
                 placed = model.many(Identities(self.db, rows["person"]), now).named(model.base)
-                parts.append(placed.insert_column(0, rows[AS_GIVEN].alias("person")))
+                parts.append(placed.insert_column(0, rows[tables.AS_GIVEN].alias("person")))
         return pl.concat(parts)
 
     def report(self) -> "Document":

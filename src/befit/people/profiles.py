@@ -19,6 +19,13 @@ from befit.spec.values import MAX_ATTRIBUTES, as_text, attributes, person_id
 from befit.store import Database, profiles
 from befit.store.decisions import MAX_JSON_BYTES, to_json
 
+# Most cells of a wide list are empty. Quotes inside a text are escaped, so only names can match.
+_WITHOUT_NULLS = (
+    pl.col("attributes")
+    .str.replace_all(r',"[^"\\,:]+":null', "")
+    .str.replace(r'^\{"[^"]+":null,?', "{")
+)
+
 
 def _merged(stored: str | None, new: Mapping[str, Any]) -> str:
     both = orjson.loads(stored or "{}") | new
@@ -83,14 +90,14 @@ def _store(db: Database, who: Identities, values: pl.DataFrame) -> None:
     known = known.filter(is_own)
     pairs = known.select("stored", "attributes").iter_rows()
     merged = pl.Series([_merged(old, orjson.loads(text)) for old, text in pairs], dtype=pl.String)
-    fresh = new.join(known, on="person", how="anti")
+    fresh = new.join(known, on="person", how="anti").with_columns(_WITHOUT_NULLS)
     profiles.put(db, pl.concat([fresh, known.select("person", attributes=merged)]))
 
 
 def for_one(db: Database, who: Identity) -> dict[str, Any]:
     rows = [row for row in profiles.of_one(db, who.ids) if who.owns(row[0], row[1])]
-    rows.sort(key=lambda row: (row[0] == who.person, row[1], row[0]))
-    return {k: v for row in rows for k, v in orjson.loads(row[2]).items() if v is not None}
+    rows.sort(key=lambda row: (row[0] == who.person, row[1], row[0]))  # their own lies on top
+    return {name: value for _, _, text in rows for name, value in orjson.loads(text).items()}
 
 
 def decoded(texts: pl.Series) -> pl.DataFrame:

@@ -17,7 +17,7 @@ from befit.store.profiles import LOCK
 
 MAX_TRAITS = 100_000
 
-_SHAPE = tables.Shape(("person", "trait"), ("trait",), ("at",), attributes=False)
+_SHAPE = tables.Shape(("person", "trait"), texts=("trait",), times=("at",), attributes=False)
 _ROWS_AT_ONCE = 4_000_000  # a person's row is rewritten once for each such part that names them
 
 

@@ -53,8 +53,9 @@ def _sizes(definition: Definition, tally: Tally) -> Iterator[Notice]:
             text = f"No trait or segment is called '{name}'. {catalogue.suggest(name)}"
             yield Notice("unknown_persona", text, "problem")
         elif not size:
-            why = "are all in another persona too, or have no other trait" if members else ""
-            text = f"The members of '{name}' {why}" if members else f"'{name}' has no members"
+            text = f"'{name}' has no members"
+            if members:
+                text = f"Each member of '{name}' is in another persona too, or has no other trait"
             yield Notice("empty_persona", f"{text}, so nobody is predicted to be one.", "problem")
         elif size < ENOUGH_MEMBERS:
             yield Notice(

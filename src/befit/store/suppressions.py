@@ -56,7 +56,3 @@ def around(db: Database, buckets: pl.Series) -> pl.DataFrame:
     if db.row("SELECT 1 FROM suppressions LIMIT 1 OFFSET ?", len(buckets)) is None:
         return everything(db)
     return db.frame(_LISTED, f"{_SELECT} WHERE bucket IN ??", db.many(buckets.unique()))
-
-
-def counts(db: Database) -> dict[str, int]:
-    return dict(db.rows("SELECT reason, count(*) FROM suppressions GROUP BY reason ORDER BY 1"))

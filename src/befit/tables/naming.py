@@ -29,7 +29,7 @@ def places_by_name(source: Source, table: Table, shape: Shape) -> dict[str, int]
     places = dict(mapped)
     for name, place in own.items():
         if place not in mapped.values():
-            while name in mapped or (name in own and own[name] != place) or name in places:
+            while name in places or own.get(name, place) != place:  # another column has it
                 name = f"original_{name}"
             places[name] = place
         elif shape.keep_ids and place == mapped.get("person"):

@@ -13,6 +13,7 @@ from befit.tables.source import SLICE_ROWS, Source, numbered, whole
 from befit.tables.table import Table
 
 _KINDS = "a CSV, Excel, Parquet or JSON Lines file"
+_ARCHIVES = (".zip", ".gz", ".tgz", ".bz2", ".xz", ".zst", ".7z")
 _JSON = (".json", ".jsonl", ".ndjson")
 _DELIMITED = (".csv", ".tsv", ".tab", ".psv", ".txt", ".xls", "")  # some tools call text .xls
 
@@ -57,6 +58,8 @@ def _open_file(path: Path, name: str, wanted: Collection[str], sheet: str | None
     if not start:
         raise BefitError(f"{name} is empty. Save or export it again.")
     ending = path.suffix.lower()
+    if ending in _ARCHIVES:
+        raise BefitError(f"{name} is compressed. Unpack it, and give the file inside.")
     if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         from befit.tables.workbooks import open_workbook
 
