@@ -161,8 +161,8 @@ def test_a_grid_of_offers_and_the_downloaded_spec(console):
 
     bonus.resume()
     bonus.decide_batch(people(20))
-    exported = console.post("/console/campaigns/bonus/offers").text
-    assert f"{bonus.offers().height} offers." in exported
+    exported = console.post("/console/campaigns/bonus/offers").response.text
+    assert len(exported.splitlines()) == 1 + bonus.offers().height
 
 
 def test_a_preview_is_sandboxed_and_keeps_a_persons_values_as_text(console, blank):

@@ -59,7 +59,8 @@ def test_the_other_kinds_of_file_are_stored(console):
     engine, zone = console.engine, {"campaign": "c", "timezone": "UTC"}
     chosen = campaign(engine)
     upload(console, "past-sends", "Email,Version,Sent At\nu@example.com,b,2026-01-01 9:00\n", zone)
-    assert pl.read_csv(job(console.post("/console/campaigns/c/export"))[1])["variant"][0] == "b"
+    exported = console.post("/console/campaigns/c/export").response.content
+    assert pl.read_csv(exported)["variant"][0] == "b"
     assert job(console.post("/console/campaigns/c/train"))[0]["go"]
     assert len(chosen.models()) == 1
 

@@ -120,6 +120,13 @@ function progressIn(place) {
   };
 }
 
+// Many times as fast as Uint8Array.from.
+function bytesOf(text) {
+  const bytes = new Uint8Array(text.length);
+  for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
+  return bytes;
+}
+
 // Posts a form with its files. A job answers in lines of JSON, and anything else in HTML.
 function send(form, address, place) {
   const [request, body, show, pieces] = [new XMLHttpRequest(), new FormData(form), progressIn(place), []];
@@ -129,7 +136,7 @@ function send(form, address, place) {
   const readLines = () => {
     for (let end; isJob() && (end = request.responseText.indexOf("\n", read)) >= 0; read = end + 1) {
       const line = JSON.parse(request.responseText.slice(read, end));
-      if ("piece" in line) pieces.push(Uint8Array.from(atob(line.piece), (c) => c.charCodeAt(0)));
+      if ("piece" in line) pieces.push(bytesOf(atob(line.piece)));
       else if ("html" in line) outcome = line;
       else show("Working", line.done, line.total);
     }

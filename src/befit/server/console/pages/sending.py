@@ -1,10 +1,12 @@
 """How a campaign reaches people: launching, test sends, real sends and downloads."""
 
+from pathlib import Path
+
 from fastapi import Response
 
 from befit.engine import Campaign
 from befit.errors import BefitError
-from befit.server.api import TheCampaign
+from befit.server.api import TheCampaign, file_answer
 from befit.server.console import schedules
 from befit.server.console.jobs import Job, Outcome, said
 from befit.server.console.rendering import url
@@ -105,17 +107,13 @@ def resend(visit: TheVisit, campaign: TheCampaign) -> Response:
 
 @admin.post("/campaigns/{name}/export")
 def export_decisions(campaign: TheCampaign) -> Response:
-    file = (job := Job()).folder / "decisions.csv"
-    return job.run(lambda: said(f"{campaign.export(file):,} decisions.", file=file))
+    return file_answer("decisions.csv", campaign.export)
 
 
 @admin.post("/campaigns/{name}/offers")
 def export_offers(campaign: TheCampaign) -> Response:
-    file = (job := Job()).folder / "offers.csv"
+    def write(path: Path) -> None:
+        with TableWriter(path) as writer:
+            writer.write(campaign.offers())
 
-    def work() -> Outcome:
-        with TableWriter(file) as writer:
-            writer.write(offers := campaign.offers())
-        return said(f"{offers.height:,} offers.", file=file)
-
-    return job.run(work)
+    return file_answer("offers.csv", write)
