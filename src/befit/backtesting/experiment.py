@@ -64,8 +64,8 @@ def _variants(column: pl.Series) -> tuple[list[str], np.ndarray]:
             f"An experiment has 2 to {MAX_ALTERNATIVES} variants, but '{column.name}' has "
             f"{len(shown):,} different values."
         )
-    places = {name: list(shown).index(name.lower()) for name in spellings}
-    positions = column.replace_strict(places).to_numpy()
+    places = {lower: place for place, lower in enumerate(shown)}
+    positions = column.replace_strict({name: places[name.lower()] for name in spellings}).to_numpy()
     names, counts = list(shown.values()), np.bincount(positions)
     if counts.min() < MIN_ROWS_PER_VARIANT:
         raise BefitError(

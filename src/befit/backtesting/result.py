@@ -65,7 +65,7 @@ class Backtest:
         ]
 
     def _shown(self, estimate: Estimate, gain: bool = False) -> str:
-        form = f"{'+' * gain}{',.3f' if self.valued else '.2%'}"
+        form = ("+" if gain else "") + (",.3f" if self.valued else ".2%")
         if not estimate.known:
             return f"{estimate.value:{form}}  (too few conversions for an interval)"
         return f"{estimate.value:{form}}  ({estimate.low:{form}} to {estimate.high:{form}})"

@@ -44,10 +44,10 @@ def screen(experiment: Experiment, exclude: Iterable[str], keep: Iterable[str]) 
 
 def _named(experiment: Experiment, names: Iterable[str]) -> set[str]:
     plain = {attribute_name(name) for name in ([names] if isinstance(names, str) else names)}
-    for name in plain - set(experiment.context.columns):
-        raise BefitError(
-            f"There is no column '{name}'. {suggest(name, experiment.context.columns)}"
-        )
+    columns = experiment.context.columns
+    for name in plain:
+        if name not in columns:
+            raise BefitError(f"There is no column '{name}'. {suggest(name, columns)}")
     return plain
 
 

@@ -9,6 +9,7 @@ NO_OVERLAP = "no_overlap"
 NO_SUCH_GROUP = "no_such_group"
 NEEDS_ANOTHER_METRIC = "needs_another_metric"
 ASSUMED_RANDOM = "assumed_random"
+IF_RANDOM = "The past sends have no probabilities, so this holds only if each was split at random."
 
 
 @dataclass(frozen=True)

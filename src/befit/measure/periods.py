@@ -28,15 +28,13 @@ def numbered(cells: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     )
     cells = cells.join(periods.drop("first"), on=list(PERIOD), maintain_order="left")
     share = n / pl.col("size")
-    observed = (
-        pl.when("split")
-        .then(pl.col(ys or "n") / share ** len(ws))
-        .otherwise(ws + ys)
-        .alias(ws + ys)
-        for ws in ("w", "ww")
-        for ys in ("", "y", "yy")
+    y, yy = pl.col("y"), pl.col("yy")
+    by_share = {"w": n / share, "wy": y / share, "wyy": yy / share}
+    by_share |= {f"w{name}": weighted / share for name, weighted in by_share.items()}
+    return periods, cells.with_columns(
+        pl.when("split").then(weighted).otherwise(name).alias(name)
+        for name, weighted in by_share.items()
     )
-    return periods, cells.with_columns(observed)
 
 
 def mean_inverses(

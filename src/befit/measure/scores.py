@@ -22,7 +22,7 @@ def located(trial: Trial, decisions: pl.DataFrame, keys: np.ndarray) -> pl.DataF
 def between(trial: Trial, rows: pl.DataFrame, a: np.ndarray, b: np.ndarray) -> Scores:
     """Variants a[j] minus b[j], pooled over the pairs, for `located` rows."""
     inside = rows["s"].is_not_null().to_numpy()
-    t, s, v = (rows[name].fill_null(0).to_numpy() for name in "tsv")
+    t, s, v = (rows[name].fill_null(0).to_numpy() for name in ("t", "s", "v"))
     h = trial.weights(a, b)
     predicted = (h * (trial.q[:, a] - trial.q[:, b])[trial.period_of]).sum(axis=1)
     pair, side = np.zeros(len(trial.ids), int), np.zeros(len(trial.ids))

@@ -11,7 +11,7 @@ import polars as pl
 from scipy.sparse import csc_array
 
 from befit.measure import periods
-from befit.measure.estimate import ASSUMED_RANDOM, NO_OVERLAP, Estimate
+from befit.measure.estimate import ASSUMED_RANDOM, IF_RANDOM, NO_OVERLAP, Estimate
 from befit.measure.sequences import ALPHA, Evidence
 from befit.measure.sums import TREATMENT, UNKNOWN, Sums, eligibility
 
@@ -47,7 +47,8 @@ class Trial:
         spreads = sums.spreads.with_columns(v)
         self.m = periods.mean_inverses(self.periods, cells, spreads, len(self.ids))
         self.cells = self._stratify(cells, offered)
-        self._t, self._v, self._s = (self.cells[name].to_numpy() for name in "tvs")
+        # Each cell's period, variant and stratum.
+        self._t, self._v, self._s = (self.cells[name].to_numpy() for name in ("t", "v", "s"))
         self._set_baselines()
         self._set_variances(valued)
         q = self.q[self._t, self._v]
@@ -73,8 +74,8 @@ class Trial:
         return self.cells[name].to_numpy()
 
     def _about(self, centre: np.ndarray, weight: str) -> np.ndarray:
-        """Each cell's sum of weight * (y - centre)²."""
-        count, y, yy = (self._sum(weight + ys or "n") for ys in ("", "y", "yy"))
+        """Each cell's sum of weight * (y - centre)², where `weight` is "w", "ww" or "" for 1."""
+        count, y, yy = self._sum(weight or "n"), self._sum(f"{weight}y"), self._sum(f"{weight}yy")
         return (yy - 2 * centre * y + centre**2 * count).clip(min=0)
 
     def _sparse(self, values: np.ndarray) -> csc_array:
@@ -150,22 +151,16 @@ class Trial:
         )
 
     def estimate(self, contrast: np.void, alpha: float = ALPHA) -> Estimate:
-        if min(contrast["own_n"], contrast["other_n"]) == 0 and self._never_met(contrast):
+        if self.periods.height and not contrast["weight"]:
             return Estimate.unknown(
                 NO_OVERLAP, "Nobody whose window has closed could have got both."
             )
         return self._qualified(self.evidence(contrast).estimate(alpha))
 
-    def _never_met(self, contrast: np.void) -> bool:
-        return bool(self.periods.height and not contrast["weight"])
-
     def _qualified(self, estimate: Estimate) -> Estimate:
         if not (self.assumes_random and estimate.known):
             return estimate
-        reason = (
-            "The past sends have no probabilities, so this holds only if each was split at random."
-        )
-        return replace(estimate, code=ASSUMED_RANDOM, reason=reason)
+        return replace(estimate, code=ASSUMED_RANDOM, reason=IF_RANDOM)
 
     def compare(self, a: str, b: str) -> Estimate:
         return self.estimate(self.contrasts(*np.array([[self.index[a]], [self.index[b]]]))[0])

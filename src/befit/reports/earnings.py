@@ -41,12 +41,11 @@ def working(results: Results, notices: Sequence[Notice]) -> Section:
     goal, scale = results.goal, results.scale
     if treated := results.by_group.get("treatment"):
         waiting = results.decisions - results.closed
-        among = " of the treatment group" * (len(results.by_group) > 1)
+        still_open = f"{waiting:,} still open" if waiting else ""
+        among = " of the treatment group" if len(results.by_group) > 1 else ""
         converting = f"{goals.conversion(goal)} {goals.within(goal)}"
         figures = [
-            Figure(
-                "Decisions", f"{results.decisions:,}", f"{waiting:,} still open" * bool(waiting)
-            ),
+            Figure("Decisions", f"{results.decisions:,}", still_open),
             Figure("Conversions", f"{results.conversions:,}", converting),
             Figure("So far", scale.level(treated["rate"]), goals.rate(goal) + among),
         ]

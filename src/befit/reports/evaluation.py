@@ -14,6 +14,7 @@ from befit.errors import BefitError
 from befit.learn.history import Examples, Lesson
 from befit.learn.model import Task, model_named
 from befit.learn.published import Published
+from befit.measure.estimate import IF_RANDOM
 from befit.measure.offpolicy import OffPolicy
 from befit.policy.choosing import Policy
 from befit.present import Block, Document, Notice, Section, Table, Text
@@ -63,7 +64,8 @@ class _Replay:
             for (revision,), rows in stage.partition_by("revision", as_dict=True).items():
                 spec = self.revisions[revision].spec.model_copy(update={"policy": self.settings})
                 policy = Policy(self.live.name, spec, self._variants(revision), model, 0)
-                sums = sum((self._judge(policy, rows[s]) for s in policy.slices(rows.height)), sums)
+                for some in policy.slices(rows.height):
+                    sums += self._judge(policy, rows[some])
         return sums
 
     def _fit(self, rows: pl.DataFrame, revision: int) -> Published | None:
@@ -145,10 +147,7 @@ def _document(results: Results, settings: PolicySpec, sums: OffPolicy) -> Docume
         ),
     ]
     if results.trial.assumes_random:
-        text = (
-            "The past sends have no probabilities, so this holds only if each was split at random."
-        )
-        blocks.append(Notice("no_probabilities", text))
+        blocks.append(Notice("no_probabilities", IF_RANDOM))
     data = estimates | {
         "policy": settings.model_dump(mode="json"),
         "gain": gain,

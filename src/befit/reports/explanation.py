@@ -113,7 +113,7 @@ def _pulls(
 def _tables(scale: Scale, data: Mapping[str, Any], rival: str | None) -> list[Block]:
     rows = [
         [
-            c["variant"] + " (sent)" * (c["variant"] == data["variant"]),
+            f"{c['variant']} (sent)" if c["variant"] == data["variant"] else c["variant"],
             scale.level(c["expected"]),
             percent(c["probability"]),
         ]

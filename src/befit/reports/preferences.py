@@ -55,8 +55,9 @@ def preferences(ledger: Ledger, results: Results, baseline: str | None) -> Secti
         blocks += _gain(results, one)
     if blocks:
         how = "Each group was found in one half of the people and confirmed in the other"
-        assumed = ", on the assumption that the past sends were split at random"
-        blocks.append(Text(f"{how}{assumed * results.trial.assumes_random}.", "aside"))
+        if results.trial.assumes_random:
+            how += ", on the assumption that the past sends were split at random"
+        blocks.append(Text(f"{how}.", "aside"))
     if not any(results.alternatives.values()) and not blocks:
         lead = "There is not enough data to say."
     return Section("Who prefers what?", [Text(lead, "lead"), *blocks], found)

@@ -48,7 +48,8 @@ def standings(results: Results, metrics: Mapping[str, Results]) -> Section:
     if daily.height:
         if contest.number != live.row.revision:
             blocks.append(Text("That is among earlier variants: today's cannot be compared yet."))
-        blocks += _settled_parts(results) if several and not results.winner else []
+        if several and not results.winner:
+            blocks += _settled_parts(results)
         if several:
             blocks += [
                 _table(results, f"Alternatives for {name}", "alternative", rows)
@@ -57,7 +58,8 @@ def standings(results: Results, metrics: Mapping[str, Results]) -> Section:
             ]
         blocks.append(_table(results, "Variants", "variant", variants))
         blocks.append(Text(_how_to_read(results), "aside"))
-        blocks += [_by_metric(variants, metrics)] if metrics else []
+        if metrics:
+            blocks.append(_by_metric(variants, metrics))
         blocks += _charts(results, daily, shown)
     data = {
         "winner": results.winner,
@@ -86,8 +88,9 @@ def _rows(
     ranking: Ranking | None,
 ) -> list[Row]:
     """The ranked `names`, the likely best first, and then any others."""
-    cells = results.tally(results.treated, "variant").rename({"decisions": "n", "value": "y"})
-    counts = results.tally(cells.with_columns(counted="base"), key.alias(label)).drop("base")
+    # By variant first, since splitting the name of every cell would be slow.
+    cells = results.treated.group_by("variant").agg(pl.sum("n", "conversions", "y", "counted"))
+    counts = results.tally(cells, key.alias(label)).drop("base")
     found = {row[label]: row for row in counts.sort(label).to_dicts()}
     unranked = {"estimate": None, "against_leader": None, "chance_of_best": None}
     current = set(live)
@@ -143,7 +146,7 @@ def _table(results: Results, title: str, label: str, rows: Sequence[Row]) -> Tab
     scale = results.scale
     cells = [
         [
-            row[label] + " (retired)" * row["retired"],
+            f"{row[label]} (retired)" if row["retired"] else row[label],
             scale.level(row["estimate"]),
             chance(row["chance_of_best"]),
             scale.difference(row["against_leader"]),
@@ -182,7 +185,7 @@ def _charts(results: Results, daily: pl.DataFrame, shown: Sequence[str]) -> list
     """`daily` has no variant's name for those that are not `shown`."""
     days = daily.group_by("day").agg(total=pl.sum("decisions")).sort("day")
     rates, shares = {}, {}
-    for variant in [*shown, *[None] * daily["variant"].has_nulls()]:
+    for variant in [*shown, None] if daily["variant"].has_nulls() else shown:
         own = daily.filter(pl.col("variant").eq_missing(variant))
         own = days.join(own, on="day", how="left", maintain_order="left").fill_null(0)
         name = variant or _OTHERS

@@ -14,7 +14,8 @@ from befit.spec.time import to_datetime
 from befit.spec.values import event_name, identifier
 from befit.store import Database, keys
 
-ADMIN, DECIDE, TRACK = SCOPES = "admin", "decide", "track"
+ADMIN, DECIDE, TRACK = "admin", "decide", "track"
+SCOPES = ADMIN, DECIDE, TRACK
 ANY_KEY = "any"  # what a route asks for if every scope will do
 
 _ABOUT_MAIL = UNDELIVERED, DELIVERED_LATE, MACHINE_OPEN
@@ -74,8 +75,9 @@ def create(
         raise BefitError("A key's name has 1 to 100 letters, digits, spaces, dots or hyphens.")
     if not allowed:
         raise BefitError(f"A key needs at least one scope: {', '.join(SCOPES)}.")
-    for scope in set(allowed) - set(SCOPES):
-        raise BefitError(f"{scope!r:.40} is not a scope. {suggest(scope, SCOPES)}")
+    for scope in allowed:
+        if scope not in SCOPES:
+            raise BefitError(f"{scope!r:.40} is not a scope. {suggest(scope, SCOPES)}")
     if sites and ADMIN in allowed:
         raise BefitError("A key with origins is public, so it may only decide and track.")
     rights = {

@@ -2,10 +2,10 @@
 
 import logging
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from http import HTTPStatus
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
 from fastapi.exceptions import RequestValidationError
@@ -36,21 +36,29 @@ def refusal(status: int, detail: str) -> HTTPException:
     return HTTPException(status, detail)
 
 
-def describe(error: Exception) -> tuple[int, str, list[tuple[str, str]]]:
-    """The status, the detail, and what is wrong with each field."""
+class Description(NamedTuple):
+    status: int
+    detail: str  # which any caller may be shown
+    wrong: Sequence[tuple[str, str]] = ()  # each field's path, and what is wrong with it
+
+
+def describe(error: Exception) -> Description:
     if isinstance(error, HTTPException):
-        return error.status_code, error.detail, []
+        return Description(error.status_code, error.detail)
     if isinstance(error, RequestValidationError | ValidationError):
         wrong = [(_path(found["loc"]), found["msg"]) for found in error.errors()[:20]]
-        return 422, " ".join(f"{path or 'The body'}: {text}." for path, text in wrong), wrong
+        detail = " ".join(f"{path or 'The body'}: {text}." for path, text in wrong)
+        return Description(422, detail, wrong)
     if isinstance(error, UnavailableError):  # its text can name hosts and files
         _log_outage(str(error), int(time.monotonic() / 10))
-        return 503, "The database is busy or cannot be reached. Try again shortly.", []
+        return Description(503, "The database is busy or cannot be reached. Try again shortly.")
     if isinstance(error, NotFoundError):
-        return 404, str(error), []
+        return Description(404, str(error))
+    if isinstance(error, SpecError):
+        return Description(422, str(error), error.problems[:20])
     if isinstance(error, BefitError):
-        return 422, str(error), error.problems[:20] if isinstance(error, SpecError) else []
-    return 500, "befit has a fault. The server's log says where.", []
+        return Description(422, str(error))
+    return Description(500, "befit has a fault. The server's log says where.")
 
 
 @lru_cache(maxsize=16)

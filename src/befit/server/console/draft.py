@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from befit.errors import BefitError
 from befit.server.console import fields, schedules
-from befit.server.console.fields import LINE, NUMBER, PERCENT, TEXT, TRUTH, Kind, Problems
+from befit.server.console.fields import LINE, NUMBER, PERCENT, TEXT, TRUTH, Kind, Problems, flag
 from befit.spec.campaign import CampaignSpec
 from befit.spec.fields import SpecError, parse
 from befit.spec.offers import spelt_out
@@ -87,6 +87,10 @@ def _numbered(typed: Mapping[str, str], prefix: str, key: str) -> Iterator[str]:
     return takewhile(lambda at: f"{at}.{key}" in typed, (f"{prefix}.{n}" for n in count()))
 
 
+def _position(text: str) -> int:
+    return int(text) if re.fullmatch(r"\d{1,4}", text) else 0
+
+
 def _table(text: str) -> dict[str, Any]:
     try:
         return dict(json.loads(text))
@@ -123,9 +127,7 @@ class Draft:
                 typed[f"{at}.name"].strip(),
                 Row.read(_ALTERNATIVE, typed, at),
                 bool(typed.get(f"{at}.offers")),
-                int(shown)
-                if re.fullmatch(r"\d{1,4}", shown := typed.get(f"{at}.shown", ""))
-                else 0,
+                _position(typed.get(f"{at}.shown", "")),
             )
             for at in _numbered(typed, "c", "name")
         ]
@@ -143,11 +145,11 @@ class Draft:
         values = self.texts | {"kept": json.dumps(self.kept)}
         rows = {f"m.{j}": row for j, row in enumerate([*self.metrics, Row()])}
         for i, part in enumerate(self.components):
-            own = {"name": part.name, "offers": "yes" * part.offers, "shown": str(part.shown)}
+            own = {"name": part.name, "offers": flag(part.offers), "shown": str(part.shown)}
             values |= {f"c.{i}.{key}": text for key, text in own.items()}
             rows |= {f"c.{i}.{j}": row for j, row in enumerate(part.rows)}
         for at, row in rows.items():
-            own = row.texts | {"kept": json.dumps(row.kept), "saved": "yes" * row.saved}
+            own = row.texts | {"kept": json.dumps(row.kept), "saved": flag(row.saved)}
             values |= {f"{at}.{key}": text for key, text in own.items()}
         return values
 

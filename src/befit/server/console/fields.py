@@ -60,6 +60,11 @@ NAMES, PERCENTS = _listed(LINE, ", "), _listed(PERCENT, " / ")
 GRID_NUMBER, GRID_LINE = _one_or_more(NUMBER), _one_or_more(LINE)
 
 
+def flag(truth: object) -> str:
+    """For a hidden field, which is true if it is not empty."""
+    return "yes" if truth else ""
+
+
 def shown(kinds: Mapping[str, Kind], spec: Mapping[str, Any]) -> dict[str, str]:
     texts = {}
     for path, kind in kinds.items():

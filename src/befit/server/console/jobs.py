@@ -57,8 +57,8 @@ def in_plain_words(message: str) -> str:
     return message
 
 
-def failure(error: Exception) -> str:
-    return render("parts/problem", problem=in_plain_words(problems.describe(error)[1]))
+def csv_name(title: str) -> str:
+    return re.sub(r"\W+", "-", title.strip())[:60] + ".csv"
 
 
 @dataclass
@@ -99,7 +99,8 @@ class Job:
         except Exception as error:
             if not isinstance(error, problems.EXPECTED):
                 _log.exception("a job of the console failed")
-            return Outcome(failure(error))
+            problem = in_plain_words(problems.describe(error).detail)
+            return Outcome(render("parts/problem", problem=problem))
 
 
 def _line(**message: Any) -> bytes:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from befit.engine import Campaign
 from befit.server.console.fields import PERCENT
-from befit.server.console.jobs import Outcome, said
+from befit.server.console.jobs import Outcome, csv_name, said
 from befit.server.console.rendering import render, url
 from befit.server.console.web import Visit
 from befit.tables import Table
@@ -77,10 +77,8 @@ def _past_sends(visit: Visit, table: Table, _: Path) -> Outcome:
 def _who_gets_what(visit: Visit, table: Table, folder: Path) -> Outcome:
     campaign, send, split = _campaign(visit), visit.text("send"), bool(visit.text("split"))
     wave = PERCENT.read(visit.text("wave")) if visit.text("wave") else None
-    (folder / "sheets").mkdir()
-    file = (
-        folder / "sheets" / (re.sub(r"\W+", "-", f"{campaign.name} {send}".strip())[:60] + ".csv")
-    )
+    file = folder / "sheets" / csv_name(f"{campaign.name} {send}")
+    file.parent.mkdir()
     written = campaign.decide_to_file(table, file, send=send or None, wave=wave, split=split)
     if split:
         file = Path(shutil.make_archive(str(folder / file.stem), "zip", file.parent))

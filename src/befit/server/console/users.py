@@ -12,7 +12,8 @@ from befit.server.keys import digest
 from befit.spec.time import DAY, SECOND, to_datetime
 from befit.store import Database, users
 
-ADMIN, READER = ROLES = "admin", "read-only"
+ADMIN, READER = "admin", "read-only"
+ROLES = ADMIN, READER
 SESSION, SET_UP, ENTER = "session", "set-up", "enter"  # what a pass is for
 LIFETIMES = {SESSION: 14 * DAY, SET_UP: 3 * DAY, ENTER: DAY}
 MIN_PASSWORD = 10

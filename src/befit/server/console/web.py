@@ -51,6 +51,11 @@ class Visit:
         return self.user is not None and self.user.is_admin
 
     @property
+    def wants_fragment(self) -> bool:
+        """Whether a page's script is asking, for a part of the page."""
+        return "x-fragment" in self.request.headers
+
+    @property
     def site(self) -> str:
         return str(self.request.base_url).rstrip("/")
 
@@ -72,7 +77,7 @@ class Visit:
         return found if isinstance(found, UploadFile) and found.filename else None
 
     def page(self, template: str, status: int = 200, /, **values: Any) -> Response:
-        is_whole = "x-fragment" not in self.request.headers and self.request.method == "GET"
+        is_whole = not self.wants_fragment and self.request.method == "GET"
         note = unquote(self.request.cookies.get(_NOTE_COOKIE, "")) if is_whole else ""
         response = rendering.page(template, status, visit=self, note=note, **values)
         if note:
@@ -148,7 +153,7 @@ def _error_page(request: Request, error: Exception) -> Response:
         wanted = f"{quote(request.scope['path'])}?{request.url.query}".rstrip("?")
         back = request.method == "GET" and wanted != "/console"
         return visit.go(f"/sign-in?next={quote(wanted)}" if back else "/sign-in")
-    template = "parts/problem" if "x-fragment" in request.headers else "error"
+    template = "parts/problem" if visit.wants_fragment else "error"
     return visit.page(template, status, problem=detail, code=status)
 
 

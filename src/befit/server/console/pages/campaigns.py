@@ -68,7 +68,7 @@ def download_spec(campaign: TheCampaign) -> Response:
 
 @router.get("/campaigns/{name}/decisions")
 def decisions(visit: TheVisit, campaign: TheCampaign) -> Response:
-    template = "parts/decisions" if "x-fragment" in visit.request.headers else "decisions"
+    template = "parts/decisions" if visit.wants_fragment else "decisions"
     return visit.page(
         template, campaign=campaign, rows=campaign.recent_decisions(_RECENT).to_dicts()
     )

@@ -30,7 +30,7 @@ _STARTS: dict[str, tuple[dict[str, Any], dict[str, int]]] = {
 
 def _editor(visit: Visit, draft: Draft, campaign: Campaign | None, **more: Any) -> Response:
     return visit.page(
-        "parts/editor" if "x-fragment" in visit.request.headers else "editor",
+        "parts/editor" if visit.wants_fragment else "editor",
         draft=draft,
         values=draft.values,
         campaign=campaign,
@@ -96,7 +96,8 @@ def _rearrange(draft: Draft, action: str) -> str | None:
     verb, places = action.partition(" ")[0], [int(n) for n in re.findall(r"\d{1,4}", action)]
     parts = draft.components
     if verb in ("component", "offers"):
-        parts.append(Component("offer" * (verb == "offers"), [Row(), Row()], verb == "offers"))
+        offers = verb == "offers"
+        parts.append(Component("offer" if offers else "", [Row(), Row()], offers))
         return f"c.{len(parts) - 1}.name"
     if not places or places[0] >= len(parts):
         return None

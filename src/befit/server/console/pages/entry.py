@@ -53,7 +53,7 @@ def sign_in(visit: TheVisit) -> Response:
         password = visit.typed.get("password", "")
         name = users.verify(visit.engine.db, visit.text("name"), password, address)
     except BefitError as error:
-        errors = {"password": describe(error)[1]}
+        errors = {"password": describe(error).detail}
         return visit.page("sign_in", values=visit.typed, errors=errors, unclaimed=False)
     ours = re.fullmatch(r"/console([/?][!-~]*)?", visit.text("next"))
     return visit.enter(name, ours[0] if ours else rendering.url())
@@ -79,5 +79,5 @@ def set_up(visit: TheVisit) -> Response:
         wrong, password = "password", visit.typed.get("password", "")
         return visit.enter(users.set_up(visit.engine.db, visit.text("pass"), name, password))
     except BefitError as error:
-        errors = {wrong: describe(error)[1]}
+        errors = {wrong: describe(error).detail}
         return visit.page("set_up", invited=invited, values=visit.typed, errors=errors)

@@ -26,6 +26,7 @@ def _upload(kind: str) -> Upload:
 
 
 def _table(visit: Visit, folder: Path) -> Table:
+    """The form's file, saved under a name that keeps only its ending."""
     if not (file := visit.file("file")):
         raise BefitError("Choose a file first.")
     name = PurePath(str(file.filename))

@@ -1,7 +1,6 @@
 """Looking a person up, and the traits and segments that describe people."""
 
 import json
-import re
 from typing import Any
 
 from fastapi import Response
@@ -9,7 +8,7 @@ from fastapi import Response
 from befit.errors import BefitError, NotFoundError
 from befit.server.console import fields
 from befit.server.console.fields import LINE, NUMBER
-from befit.server.console.jobs import Job, said
+from befit.server.console.jobs import Job, csv_name, said
 from befit.server.console.rendering import url
 from befit.server.console.web import TheVisit, Visit, download, pages
 from befit.server.problems import describe
@@ -31,7 +30,9 @@ def look_up(visit: TheVisit, person: str = "") -> Response:
     try:
         held, now = visit.engine.export_person(person), visit.engine.person(person)
     except BefitError as error:
-        return visit.page("people", values=values, held=None, errors={"person": describe(error)[1]})
+        return visit.page(
+            "people", values=values, held=None, errors={"person": describe(error).detail}
+        )
     if not any(rows for name, rows in held.items() if name not in ("person", "ids")):
         errors = {"person": "befit holds nothing about anybody with this id."}
         return visit.page("people", values=values, held=None, errors=errors)
@@ -64,7 +65,7 @@ def list_segments(visit: TheVisit, find: str = "", sizes: bool = False) -> Respo
 @admin.post("/segments/export")
 def export_segment(visit: TheVisit) -> Response:
     job, name = Job(), visit.text("name")
-    file = job.folder / (re.sub(r"\W+", "-", name)[:60] + ".csv")
+    file = job.folder / csv_name(name)
     export = visit.engine.export_segment
     return job.run(lambda: said(f"{export(name, path=file):,} people are in it.", file=file))
 
@@ -78,7 +79,7 @@ def _stored(visit: Visit, kind: str, name: str) -> dict[str, Any]:
 @admin.get("/define/{kind}")
 def definition_page(visit: TheVisit, kind: str, name: str = "") -> Response:
     stored = _stored(visit, kind, name)
-    values = fields.shown(_FIELDS[kind], stored) | {"name": name, "saved": "yes" * bool(stored)}
+    values = fields.shown(_FIELDS[kind], stored) | {"name": name, "saved": fields.flag(stored)}
     return visit.page("define", kind=kind, values=values)
 
 

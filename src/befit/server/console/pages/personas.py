@@ -51,7 +51,7 @@ def _steps(visit: Visit, step: int, base: list[str], **more: Any) -> Response:
 @admin.get("/persona-steps")
 def first_step(visit: TheVisit, name: str = "") -> Response:
     spec = visit.engine.persona_model(name).spec if name else {"base": []}
-    values = fields.shown(_FIELDS, spec) | {"name": name, "saved": "yes" * bool(name)}
+    values = fields.shown(_FIELDS, spec) | {"name": name, "saved": fields.flag(name)}
     return _steps(visit, 1, spec["base"], values=values)
 
 

@@ -35,7 +35,7 @@ def create_key(visit: TheVisit) -> Response:
             visit.engine.db, visit.text("name"), scopes, origins, campaigns, events
         )
     except BefitError as error:
-        text = describe(error)[1]
+        text = describe(error).detail
         about = {"campaigns": "campaigns", "origin": "origins", "scope": "scopes"}
         place = next((field for word, field in about.items() if word in text), "name")
         return _keys(
@@ -69,7 +69,7 @@ def invite(visit: TheVisit) -> Response:
     try:
         users.add(visit.engine.db, visit.text("name"), visit.text("role"))
     except BefitError as error:
-        return _users(visit, values=visit.typed, errors={"name": describe(error)[1]})
+        return _users(visit, values=visit.typed, errors={"name": describe(error).detail})
     return new_link(visit)
 
 
@@ -105,7 +105,7 @@ def change_password(visit: TheVisit) -> Response:
         wrong = "password"
         users.set_password(db, name, visit.typed.get("password", ""))
     except BefitError as error:
-        return visit.page("account", errors={wrong: describe(error)[1]})
+        return visit.page("account", errors={wrong: describe(error).detail})
     return visit.enter(name, url("account"), "Your password is changed.")
 
 
