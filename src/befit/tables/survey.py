@@ -122,7 +122,8 @@ class Survey:
         if self.kind == TIME and column.str.contains("^[0-9]{4}-").all():
             return  # with the year first there is only one way
         hopeful = [trial for trial in self.trials if trial.ways]
-        for size in (_GLANCE, len(column)) if len(column) > _GLANCE else (_GLANCE,):
+        glances = [_GLANCE] if self.is_empty and len(column) > _GLANCE else []
+        for size in [*glances, len(column)]:
             if self.is_truth or any(trial.ways for trial in self.trials):
                 places = column.head(size).arg_unique()
                 self._see(present(column.gather(places)), rows.gather(places))
