@@ -72,6 +72,7 @@ def programme(size: int, weeks: int) -> Job:
     yield "first report", seconds(bonus.report)
     yield "report again", seconds(bonus.report)
     yield "list every offer", seconds(bonus.offers)
+    yield "list one round's offers", seconds(lambda: bonus.offers(send=f"w{weeks - 1}"))
     yield "one member's progress", each(bonus.progress, people)
     yield "decide for one member", each(lambda person: bonus.decide(person, send="next"), people)
 

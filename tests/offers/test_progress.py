@@ -66,6 +66,17 @@ def test_the_report_points_out_purchases_without_an_amount(lite):
     assert "2 of the latest 3 'purchase' events have no number" in str(made.report())
 
 
+def test_an_order_from_before_the_offer_is_no_trip_when_it_is_told_again(lite, clock):
+    made, order = programme(lite, goal={"weights": {"sales": 1}}), {"amount": 50, "order_id": "A"}
+    lite.track("ann", "purchase", order)
+    clock.advance(hours=5)
+    made.decide("ann", send="w1")
+    lite.track("ann", "offer_added")
+    lite.track("ann", "purchase", order)
+    assert state(made) == ("added", 0)
+    assert made.outcomes()["outcome"].to_list() == [0]
+
+
 def test_order_and_repeats_change_nothing(lite, clock):
     made = programme(lite, {"large": {"offer": LARGE}})
     story = [("purchase", 70), ("offer_added", None), ("purchase", 70), ("purchase", 70)]
@@ -93,6 +104,8 @@ def test_an_offer_outlives_its_retirement_and_a_later_send(lite, clock):
     assert made.progress("ann", send="w1").status == "completed"
     lite.track("ann", "refund", {"order": "a"})
     assert made.progress("phone", send="w1").trips == 1
+    for send in "w1", "w2", "none":
+        assert made.offers(send=send).equals(made.offers().filter(send=send))
 
 
 def test_a_draft_with_other_components_leaves_no_offers_behind(lite):

@@ -14,11 +14,12 @@ from befit.errors import BefitError
 from befit.offers.baskets import Event, baskets
 from befit.offers.life import Life, Rules, Terms, follow, lives
 from befit.people.identity import Identities, Identity
-from befit.spec.time import duration
+from befit.spec.time import DAY, duration
 from befit.store import Database, offers
 from befit.store.specs import CampaignRow
 
 _PEOPLE_AT_ONCE = 10_000  # each with all their purchases
+_REPEATS = 2 * DAY  # purchases are read from this much earlier, to know an order that is told again
 _MINUS = re.compile("|".join(offers.MINUS))
 
 
@@ -56,9 +57,8 @@ class Book:
                 earlier = load_revision(self.db, self.row.id, number)
                 if earlier.variants.components != variants.components:
                     break  # which can change only before the first decision
-                found = {
-                    v: t for v, t in offers_in(earlier).items() if v not in variants.index
-                } | found
+                retired = {v: t for v, t in offers_in(earlier).items() if v not in variants.index}
+                found = retired | found
         return found
 
     @cached_property
@@ -78,7 +78,7 @@ class Book:
 
         Refunds count up to `now`. Few people have any, and only theirs are read further afield.
         """
-        programme, last = self.programme, min(last, now)
+        programme, first, last = self.programme, first - _REPEATS, min(last, now)
         names, returns = [programme.trip, programme.refund], duration(programme.returns)
         near, until = self.events(who, names, first, last), min(last + returns, now)
         later = offers.events_of(self.db, who.ids, names, last + 1, until, programme.refund)
@@ -102,7 +102,8 @@ class Book:
         """`life.lives` as of `now`, for these people's decisions from `first` to `last`."""
         held = self.decisions(who, first, last)
         until = min(last + max(self.rules.longest, span or 0), now)
-        since = max(first, held.select(pl.min("at")).item()) if held.height else until + 1
+        since = max(first, held.select(pl.min("at")).item() or first)
+        who = who if held.height else Identities(None, who.people.clear())  # nothing to read
         added = self.events(who, [self.programme.opt_in], since, until)
         buyers = who if span else Identities(self.db, added["owner"].unique())
         happened = pl.concat([added, self.spending(buyers, since, until, now)])
@@ -117,7 +118,7 @@ class Book:
         if not held:
             return []
         made = [(h.person, h.at, h.send, h.variant, standing.id_of(db, self.row, h)) for h in held]
-        since = max(first, held[0].at)
+        since = max(first, held[0].at) - _REPEATS
         happened = self._events_of_one(who, since, now)
         if any(name == programme.refund or _MINUS.search(text) for _, name, _, text, _ in happened):
             happened += self._events_of_one(who, since - duration(programme.returns), since - 1)

@@ -12,11 +12,15 @@ from befit.people.identity import Identities
 from befit.spec.offers import UNITS
 from befit.spec.time import SECOND
 from befit.spec.values import person_id
+from befit.store import decisions
 from befit.store.decisions import ALWAYS
 
 _SINCE_EVER = ALWAYS[0] // 2
-_TIMES = {"offered_at": "at", "expires_at": "expires"} | {
-    t: t for t in ("added_at", "completed_at")
+_TIMES = {
+    "offered_at": "at",
+    "expires_at": "expires",
+    "added_at": "added_at",
+    "completed_at": "completed_at",
 }
 
 
@@ -45,10 +49,17 @@ class Progress:
         return f"{self.person}: {self.variant} is {self.status}, with {trips}."
 
 
+def _time_of(book: Book, send: str | None) -> tuple[int, int]:
+    first, last = _SINCE_EVER, ALWAYS[1]
+    if send is not None:
+        first, last = decisions.time_of(book.db, book.row.id, send_name(send)) or (0, 0)
+    # A decision that replaces a retired one may be dated a moment ahead.
+    return first, min(last, book.db.now() + SECOND)
+
+
 def _shown(book: Book, who: Identities, send: str | None) -> pl.DataFrame:
     now = book.db.now()
-    # A decision that replaces a retired one may be dated a moment ahead.
-    lives = book.lives(who, _SINCE_EVER, now + SECOND, now).drop_nulls("offer").sort("at", "owner")
+    lives = book.lives(who, *_time_of(book, send), now).drop_nulls("offer").sort("at", "owner")
     if send is not None:
         lives = lives.filter(pl.col("send") == send_name(send))
     return lives.select(
@@ -71,5 +82,5 @@ def of_one(book: Book, person: str, send: str | None) -> Progress:
 
 
 def of_all(book: Book, send: str | None) -> pl.DataFrame:
-    shown = [_shown(book, who, send) for who in book.everybody(*ALWAYS)]
+    shown = [_shown(book, who, send) for who in book.everybody(*_time_of(book, send))]
     return pl.concat(shown).sort("offered_at", "person")

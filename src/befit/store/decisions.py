@@ -85,6 +85,13 @@ def first_week(db: Database, send: str) -> int | None:
     return None if week is None else int(week) * WEEK
 
 
+def time_of(db: Database, campaign: int, send: str) -> tuple[int, int] | None:
+    """A stretch of time that holds all the decisions of a send."""
+    sql = "SELECT min(week), max(last_day) FROM occasions WHERE campaign = ? AND send = ?"
+    [(week, day)] = db.rows(sql, campaign, send)
+    return None if week is None else (week * WEEK, (day + 1) * DAY)
+
+
 def has_any(db: Database, campaign: int) -> bool:
     return db.row("SELECT 1 FROM occasions WHERE campaign = ? LIMIT 1", campaign) is not None
 
