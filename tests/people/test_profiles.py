@@ -99,3 +99,12 @@ def test_empty_cells_are_not_stored(lite):
         lite.import_profiles(pl.DataFrame([row]))
         [stored] = lite.export_person(repr(text))["profiles"]
         assert stored["attributes"] == ({"b": text, "d": text} if isinstance(text, str) else {})
+
+
+def test_an_audience_warns_of_an_attribute_that_no_profile_has(engine):
+    engine.set_profile("ann", {"country": "DE", "lastxorder": 1, "note": '"contry":'})
+    assert engine.audience("country = 'AT' AND days_since(lastxorder) > 3").warnings == []
+    assert engine.audience("contry = 'DE' OR last_order > 0").warnings == [
+        "no stored profile has 'contry'. Did you mean 'country'?",
+        "no stored profile has 'last_order'. Did you mean 'lastxorder'?",
+    ]

@@ -87,7 +87,7 @@ def add_one(
         *(person, name, at, digest, id, properties),
     ).rowcount
     if added:
-        _touch(db, [(name, at // DAY)])
+        db.once(_touch, ((name, at // DAY),))  # once is enough for a whole commit
     return bool(added)
 
 

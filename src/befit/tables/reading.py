@@ -12,7 +12,6 @@ from befit.tables.ids import as_texts
 from befit.tables.naming import places_by_name, wanted_headers
 from befit.tables.opening import open_source
 from befit.tables.source import ROW, SLICE_ROWS, Source, is_blank
-from befit.tables.table import AS_GIVEN as AS_GIVEN
 from befit.tables.table import Shape, Table, TableLike
 
 FRAME_ROWS = 1_000_000  # a frame is in memory anyway, and fewer slices mean fewer look-ups

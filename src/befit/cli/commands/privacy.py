@@ -22,6 +22,9 @@ def export_person(context: typer.Context, person: str) -> None:
 
 @app.command()
 def forget(context: typer.Context, people: Annotated[list[str], typer.Argument()]) -> None:
-    """Erase people, with their linked ids. This cannot be undone."""
+    """Erase people, with their linked ids. This cannot be undone.
+
+    Each call rewrites a SQLite file, so name many people at once.
+    """
     open_engine(context).forget(*people)
     print("Erased.")
