@@ -74,3 +74,17 @@ def test_on_hillstrom_no_gain_over_the_best_variant_is_claimed(cli):
     assert set(result["left_out"]) == {"conversion", "spend"}
     assert result["best_name"] == "Mens E-Mail"
     assert result["gain_over_best"]["low"] <= 0 < result["gain_over_uniform"]["low"]
+
+
+def test_somebody_with_several_rows_is_neither_learnt_by_heart_nor_counted_often():
+    once = experiment(600, lambda rows: 0.3).with_columns(zip=pl.int_range(600) % 50, p=0.5)
+    often = run(pl.concat([once] * 10), probability="p")
+    assert not often.gain_over_best.clear
+    width = run(once, probability="p").uniform.high - once["won"].mean()
+    assert often.uniform.high - often.uniform.value > 0.8 * width
+    assert not run(pl.concat([once.drop("p")] * 10)).unbalanced
+
+
+def test_a_score_is_not_taken_for_the_chance_of_the_variant():
+    with pytest.raises(befit.BefitError, match="as if there were 10 variants"):
+        run(experiment(600).with_columns(propensity=0.1), probability="propensity")

@@ -41,7 +41,8 @@ def cross_fit(experiment: Experiment, features: Features, settings: PolicySpec) 
         arrived=np.ones(size),
     )
     task = Task(features, _variants(count), settings, experiment.valued, seed=0)
-    model, fold = model_named(settings.model), np.random.default_rng(0).permutation(size) % FOLDS
+    model, person = model_named(settings.model), experiment.person
+    fold = np.random.default_rng(0).permutation(person.max() + 1)[person] % FOLDS
     scores = Scores(np.empty(size), np.empty(size), np.empty(size), np.empty(size, int))
     for held in range(FOLDS):
         past, future = np.flatnonzero(fold != held), np.flatnonzero(fold == held)

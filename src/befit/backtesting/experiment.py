@@ -1,5 +1,6 @@
 """A past experiment, read from a table."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,10 +15,14 @@ from befit.spec.values import as_label, as_truth, attribute_name
 
 MIN_ROWS_PER_VARIANT = 10
 
+_PERSON = re.compile(r"person|e_?mail(_address)?|(user|customer|member|contact|visitor)_?id")
+_FEWEST_PEOPLE = 100  # with fewer different values, such a column says something else
+
 
 @dataclass(frozen=True)
 class Experiment:
     names: list[str]  # of the variants
+    person: np.ndarray  # each row's, numbered from 0
     variant: np.ndarray  # each row's position in `names`
     outcome: np.ndarray
     probability: np.ndarray
@@ -48,11 +53,33 @@ def read_experiment(
         raise BefitError(f"There is no column '{outcome}'. Found: {', '.join(rows.columns)}.")
     names, positions = _variants(rows[variant])
     shares = rows[chance[0]].to_numpy() if chance else np.bincount(positions)[positions] / len(rows)
-    if not ((shares > 0) & (shares <= 1)).all():
-        raise BefitError(f"Every '{probability}' must be above 0 and at most 1.")
+    if chance:
+        _require_chances(chance[0], shares, len(names))
     values, blanks = _outcomes(rows.select(outcome))
     context = frames.flat(rows.drop(variant, outcome, *chance))
-    return Experiment(names, positions, values, shares, bool(chance), blanks, context)
+    person = _people(context, rows.height)
+    return Experiment(names, person, positions, values, shares, bool(chance), blanks, context)
+
+
+def _require_chances(name: str, chances: np.ndarray, variants: int) -> None:
+    if not ((chances > 0) & (chances <= 1)).all():
+        raise BefitError(f"Every '{name}' must be above 0 and at most 1.")
+    inverse = 1 / chances  # whose mean is the number of variants
+    if inverse.mean() > 1.1 * variants + 4 * inverse.std() / len(inverse) ** 0.5:
+        raise BefitError(
+            f"'{name}' cannot be each person's chance of the variant that they got: it is as small "
+            f"as if there were {inverse.mean():,.0f} variants, and there are {variants}."
+        )
+
+
+def _people(context: pl.DataFrame, size: int) -> np.ndarray:
+    """By a column of ids, if there is one. A row without an id is a person of its own."""
+    for ids in context:
+        if _PERSON.fullmatch(ids.name) and ids.n_unique() >= _FEWEST_PEOPLE:
+            rows = ids.cast(pl.String).str.to_lowercase().to_frame("id").with_row_index("row")
+            first = pl.when(pl.col("id").is_null()).then("row").otherwise(pl.min("row").over("id"))
+            return rows.select(first.rank("dense") - 1).to_series().to_numpy()
+    return np.arange(size)
 
 
 def _variants(column: pl.Series) -> tuple[list[str], np.ndarray]:

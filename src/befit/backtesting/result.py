@@ -100,7 +100,8 @@ def summarise(experiment: Experiment, screening: Screening, scores: Scores) -> B
         if not enough:
             reason = f"An interval needs {_MIN_CONVERSIONS} conversions."
             return Estimate.unknown(TOO_LITTLE_DATA, reason, value, size)
-        margin = _Z * float(rows.std(ddof=1)) / size**0.5
+        errors = np.bincount(experiment.person, rows - value)
+        margin = _Z * float(errors.std(ddof=1)) * len(errors) ** 0.5 / size
         return Estimate(value, value - margin, value + margin, size)
 
     weight, count = 1 / experiment.probability, len(experiment.names)

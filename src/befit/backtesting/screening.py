@@ -29,7 +29,8 @@ def screen(experiment: Experiment, exclude: Iterable[str], keep: Iterable[str]) 
     rows = np.sort(np.random.default_rng(0).permutation(size)[:_TYPING_ROWS])
     context = experiment.context.drop(excluded)
     sample = context[rows] if context.width else context
-    typed = infer(pl.Series(rows), sample, np.zeros(len(rows), np.int64), size)
+    typed = infer(pl.Series(experiment.person[rows]), sample, np.zeros(len(rows), np.int64), size)
+    _, firsts = np.unique(experiment.person, return_index=True)  # one row for each person
     used, unbalanced = [], []
     ignored = dict.fromkeys(sorted(excluded), "excluded") | typed.ignored
     for feature, codes in zip(typed.used, typed.encode(experiment.columns).T, strict=True):
@@ -37,7 +38,8 @@ def screen(experiment: Experiment, exclude: Iterable[str], keep: Iterable[str]) 
             ignored[feature.name] = GIVES_AWAY
             continue
         used.append(feature)
-        if not experiment.stated and _balance(codes, experiment.variant) < 1e-3 / len(typed.used):
+        balance = 1.0 if experiment.stated else _balance(codes[firsts], experiment.variant[firsts])
+        if balance < 1e-3 / len(typed.used):
             unbalanced.append(feature.name)
     return Screening(Features(used, ignored, size), unbalanced)
 
@@ -75,6 +77,7 @@ def _balance(codes: np.ndarray, variant: np.ndarray) -> float:
     """The p-value of a chi-square test that the column is independent of the variant."""
     seen = np.zeros((int(codes.max()) + 1, variant.max() + 1))
     np.add.at(seen, (codes, variant), 1)
+    seen = seen[:, seen.any(axis=0)]
     expected = np.outer(seen.sum(axis=1), seen.sum(axis=0)) / seen.sum()
     common = expected.mean(axis=1) >= 2  # the test is not to be trusted on rarer values
     if common.sum() < 2:
