@@ -1,6 +1,6 @@
 """The server's jobs, reports and backtests, each at a usual size and at ten times that.
 
-    python jobs_web.py [routes] [reports] [backtests] [--rows 10000] [--db EMPTY-DATABASE]
+    python jobs_web.py [routes] [home] [reports] [backtests] [--rows 10000] [--db EMPTY-DATABASE]
 
 While a route works, single decisions are asked for one after another, and the longest is shown.
 Linux only: the server's processor time is read from /proc.
@@ -23,12 +23,15 @@ from pathlib import Path
 import httpx
 import numpy as np
 import polars as pl
+from fastapi.testclient import TestClient
 from report_speed import Clock
 from serving import processor_seconds, running
 
 import befit
 from befit.server import keys
+from befit.server.app import create_app
 from befit.server.console import users
+from befit.server.settings import Settings
 
 BATCHES = count()
 
@@ -174,9 +177,26 @@ def reports(n: int, folder: Path) -> None:
                 "next": campaign.report,
                 "summary": campaign.summary,
                 "export": partial(campaign.export, folder / "log.csv"),
-                "evaluate": partial(campaign.evaluate, explorer="ucb"),
+                "evaluate": partial(campaign.evaluate, floor=0.05),
             }
             print(f"  {grown:12}" + ", ".join(f"{job} {timed(do)}" for job, do in jobs.items()))
+
+
+def home(campaigns: int, folder: Path) -> None:
+    """The console's first page, with a campaign for each day."""
+    clock, listed, buys = Clock(), people(1_000), []
+    with befit.open(folder / f"home-{campaigns}.db", clock=clock, seed=0) as engine:
+        engine.apply({"campaigns": {f"c{i}": campaign_spec() for i in range(campaigns)}})
+        for campaign in engine.campaigns():
+            campaign.decide_batch(listed)
+            buys.append(listed.head(50).select("person", event=pl.lit("buy"), at=clock.now))
+            clock.now += timedelta(days=1)
+        engine.track_batch(pl.concat(buys))
+        secret = users.issue(engine.db, users.ENTER, users.add(engine.db, "jobs", users.ADMIN))
+        with TestClient(create_app(engine, Settings(jobs=False))) as client:
+            client.get(f"/sign-in?pass={secret}", follow_redirects=False)
+            times = [timed(lambda: client.get("/console").raise_for_status()) for _ in range(2)]
+        print(f"The console's first page, with {campaigns} campaigns: {', then '.join(times)}")
 
 
 def backtests(n: int) -> None:
@@ -194,13 +214,16 @@ def backtests(n: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("jobs", nargs="*", default=["routes", "reports", "backtests"])
+    parser.add_argument("jobs", nargs="*", default=["routes", "home", "reports", "backtests"])
     parser.add_argument("--rows", type=int, default=10_000)
     parser.add_argument("--db", help="an empty PostgreSQL database for the routes")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         if "routes" in args.jobs:
             routes(args.rows, args.db or f"{folder}/routes.db")
+        if "home" in args.jobs:
+            for campaigns in 20, 200:
+                home(campaigns, Path(folder))
         if "reports" in args.jobs:
             reports(args.rows, Path(folder))
         if "backtests" in args.jobs:
