@@ -6,6 +6,7 @@ from typing import Any, Protocol
 import numpy as np
 import polars as pl
 
+from befit.spec.time import DAY, SECOND
 from befit.spec.values import SPELT_NUMBER, as_label, as_moment, as_number
 
 Labels = tuple[list[str | None], np.ndarray]  # some labels, and each row's place among them
@@ -101,3 +102,26 @@ class FrameColumns:
         if column is None or column.dtype not in (pl.Date, pl.Datetime):
             return self.each(name, as_moment)
         return column.dt.epoch("us").cast(pl.Float64).to_numpy()
+
+
+def numbers_as_moments(number: pl.Expr) -> pl.Expr:
+    """Microseconds from a spreadsheet's day number, a date such as 20260105, or Unix time."""
+    compact = number.cast(pl.Int64, strict=False).cast(pl.String)
+    compact = compact.str.to_date("%Y%m%d", strict=False)
+    serial = ((number - 25_569) * (DAY // 1000)).round() * 1000  # days since 1900
+    by_serial = pl.when(number.is_between(30_000, 80_000)).then(serial)
+    moment = by_serial.when(number.is_between(19e6, 22e6)).then(compact.dt.epoch("us"))
+    for per_second in (1, 1e3, 1e6, 1e9):
+        unix = number.is_between(6e8 * per_second, 5e9 * per_second)
+        moment = moment.when(unix).then(number * (SECOND / per_second))
+    return moment.round()
+
+
+def dates(columns: Columns, name: str) -> np.ndarray:
+    """`moments` for an attribute that is known to be a date, so that a number is one too."""
+    moments = columns.moments(name)
+    unread = np.isnan(moments)
+    if not unread.any() or np.isnan(numbers := columns.numbers(name))[unread].all():
+        return moments
+    numbered = pl.DataFrame({"number": numbers}).select(numbers_as_moments(pl.col("number")))
+    return np.where(unread, numbered.to_series().to_numpy(), moments)

@@ -16,7 +16,7 @@ import numpy as np
 
 from befit.errors import BefitError
 from befit.spec.activity import is_total
-from befit.spec.columns import Columns
+from befit.spec.columns import Columns, dates
 from befit.spec.time import DAY
 from befit.spec.values import (
     as_label,
@@ -134,7 +134,7 @@ class Rule:
             if math.isnan(moment):
                 return self._label_test(left, lambda text: test(text, label))
             name = self._attribute(left)
-            return _compared(test, lambda columns: columns.moments(name), lambda _: moment)
+            return _compared(test, lambda columns: dates(columns, name), lambda _: moment)
         if left.key == right.key == "column":
             if left.this.args.get("quoted") or right.this.args.get("quoted"):
                 raise BefitError(f"In the rule `{self.text:.200}`, put text in 'single quotes'.")
@@ -171,7 +171,7 @@ class Rule:
                 return lambda columns: -inner(columns)
             case "anonymous" if date := _argument(node, "days_since"):
                 name = self._attribute(date)
-                return lambda columns: (columns.now - columns.moments(name)) / DAY
+                return lambda columns: (columns.now - dates(columns, name)) / DAY
             case operation if operation in _ARITHMETIC:
                 sides = self._number(node.this), self._number(node.expression)
                 return _calculated(_ARITHMETIC[operation], *sides)
