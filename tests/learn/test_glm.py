@@ -11,6 +11,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 
 from befit.learn.glm import posterior, priors, sampling
 from befit.learn.glm.terms import Shape, Term, Vocabulary
+from befit.learn.model import net
 from befit.learn.models import auto, linear
 
 
@@ -81,6 +82,24 @@ def test_the_learnt_variance_is_that_of_the_true_effects():
     assert learnt == pytest.approx((seen**2).mean() - 0.04, rel=0.03)
 
 
+def draws(lab, scorer, codes):
+    """People x posterior draws x variants."""
+    gross = 1
+    for factor in scorer.factors:
+        totals = factor.totals(codes, slice(None))
+        gross *= factor.outcome(totals[..., :1] + totals[..., 1:])
+    return net(lab.task, gross.swapaxes(1, 2))
+
+
+@pytest.mark.parametrize("valued", [False, True])
+def test_the_spread_is_that_of_the_draws(valued):
+    lab = Lab(3, 4, valued=valued, cost=0.4)
+    e = lab.day(0, 4000, lambda c, v: tastes(c, v % 3), lambda c, v: 9 * c[:, 0] + v)
+    scorer = lab.fit(auto)
+    ratios = scorer.spread(e.codes) / draws(lab, scorer, e.codes).std(axis=1)
+    assert ratios.mean() == pytest.approx(1, abs=0.05)
+
+
 @pytest.mark.parametrize("valued", [None, "gains", "losses"])
 @pytest.mark.parametrize("model", [auto, linear])
 def test_the_kernel_counts_the_same_wins_as_plain_numpy(model, valued):
@@ -91,7 +110,7 @@ def test_the_kernel_counts_the_same_wins_as_plain_numpy(model, valued):
     scorer = linear.scorer(lab.task, model.fit(lab.task, lab.lessons, {}).weights)
     eligible = np.random.default_rng(0).random((900, 12)) < 0.5
     eligible[:400], eligible[:, 5] = True, True
-    winners = np.where(eligible[:, None], scorer.draws(e.codes), -np.inf).argmax(axis=2)
+    winners = np.where(eligible[:, None], draws(lab, scorer, e.codes), -np.inf).argmax(axis=2)
     wins = scorer.wins(e.codes, eligible)
     assert wins.sum(axis=1) == pytest.approx(1)
     assert np.abs(wins - np.eye(12)[winners].mean(axis=1)).sum(axis=1).mean() < 0.002

@@ -1,6 +1,5 @@
 """Puts each person's message history and tastes, as of the last training, into every decision."""
 
-import io
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -11,15 +10,9 @@ from befit.campaigns.plugins import Revision, Source
 from befit.people.catalogue import Catalogue
 from befit.people.controls import Controls
 from befit.people.identity import Identities, Identity
+from befit.people.profiles import decoded
 from befit.store import Database, histories, people, specs
 from befit.store.specs import CampaignRow
-
-
-def parsed(stored: pl.DataFrame) -> pl.DataFrame:
-    if not stored.height:
-        return pl.DataFrame()
-    lines = io.BytesIO(stored["attributes"].str.join("\n").cast(pl.Binary).item())
-    return pl.read_ndjson(lines, infer_schema_length=None)
 
 
 class Histories(Source):
@@ -37,7 +30,7 @@ class Histories(Source):
         if who.links.height:
             stored = stored.sort(pl.col("person") == pl.col("owner"), "person")
             stored = stored.unique("owner", keep="last")
-        return who.aligned(parsed(stored).with_columns(stored["owner"]), "owner")
+        return who.aligned(decoded(stored["attributes"]).with_columns(stored["owner"]), "owner")
 
     def for_one(self, who: Identity, context: Mapping[str, Any], now: int) -> Mapping[str, Any]:
         rows = [row for row in histories.of_one(self.db, who.ids, now) if who.owns(row[0], row[1])]

@@ -10,13 +10,14 @@ from befit.campaigns.ledger import digest
 from befit.campaigns.live import Live
 from befit.campaigns.training import Advice, Training
 from befit.content import catalogue, encoder, messages, shelf, space
-from befit.content.source import events_read, parsed
+from befit.content.source import events_read
 from befit.errors import BefitError
 from befit.learn.features import Feature, Features
 from befit.learn.glm.publishing import within
 from befit.learn.model import Arrays
 from befit.people.catalogue import Catalogue
 from befit.people.controls import ControlError, Controls
+from befit.people.profiles import decoded
 from befit.policy.draws import salt
 from befit.present.numbers import counted
 from befit.spec.fields import parse
@@ -166,4 +167,5 @@ def export(db: Database) -> pl.DataFrame:
     if reasons := [why for event in events_read(db) for why in controls.of_event(event).values()]:
         raise ControlError(f"Tastes cannot be exported: {'; '.join(reasons)}.")
     stored = histories.everybody(db)
-    return stored.select("person").hstack(parsed(stored).get_columns())
+    values = decoded(stored["attributes"]).get_columns() if stored.height else []
+    return stored.select("person").hstack(values)

@@ -13,7 +13,7 @@ from befit.learn.glm.terms import ANY, Columns, matches
 from befit.learn.glm.tournament import wins
 from befit.learn.model import Arrays, Task, net
 
-_CELLS_AT_ONCE = 1 << 21
+_CELLS_AT_ONCE = 1 << 19
 _INVERSE = {Link.LOGIT: expit, Link.IDENTITY: np.positive, Link.LOG: np.exp}
 
 
@@ -59,14 +59,28 @@ class Effects:
         spread = (self.base + (x @ self.slopes)[self.parts].sum(axis=1))[:, 1:].std(axis=1)
         return spread - spread.min()
 
-    def outcomes(self, codes: np.ndarray, draws: bool) -> np.ndarray:
-        """People x variants x the mean or else the draws."""
-        wanted = slice(None if draws else 1)
+    def totals(self, codes: np.ndarray, wanted: int | slice) -> np.ndarray:
+        """People x variants, and what is `wanted` of the last axis."""
         by_row = np.tensordot(self.columns.of(codes), self.slopes[..., wanted], (1, 1))
-        total = np.tile(self.base[:, wanted].astype(float), (len(codes), 1, 1))
+        total = self.base[None, :, wanted].repeat(len(codes), axis=0)
         for rows in self.parts.T:
-            total += by_row[:, rows]
-        return self.unit * _INVERSE[self.link](total[..., :1] + total[..., 1:] if draws else total)
+            total += by_row.take(rows, axis=1)
+        return total
+
+    def outcome(self, totals: np.ndarray) -> np.ndarray:
+        return self.unit * _INVERSE[self.link](totals.astype(float))
+
+    def expected(self, codes: np.ndarray) -> np.ndarray:
+        return self.outcome(self.totals(codes, 0))
+
+    def spread(self, codes: np.ndarray) -> np.ndarray:
+        """Half of what lies between a standard deviation below the mean, and one above."""
+        mean, squares = self.totals(codes, 0), []
+        for some in np.array_split(codes, 1 + len(codes) * self.base.size // _CELLS_AT_ONCE):
+            deviations = self.totals(some, slice(1, None))
+            squares.append(np.vecdot(deviations, deviations) / deviations.shape[-1])
+        step = np.sqrt(np.vstack(squares))
+        return np.abs(self.outcome(mean + step) - self.outcome(mean - step)) / 2
 
 
 class GlmScorer:
@@ -75,27 +89,21 @@ class GlmScorer:
         and each variant gains `hope` times its doubt."""
         self._task, self._informed = task, bool(weights["tested"] or weights["advised"])
         main = Effects(task, within("main", weights))
-        self._factors = [main] + [Effects(task, w) for w in [within("worth", weights)] if w]
-        ranking = self._factors if task.valued else [Effects(task, within("main", weights), False)]
-        bonuses = [hope * factor.doubt(task.features)[:, None] for factor in self._factors]
+        self.factors = [main] + [Effects(task, w) for w in [within("worth", weights)] if w]
+        ranking = self.factors if task.valued else [Effects(task, within("main", weights), False)]
+        bonuses = [hope * factor.doubt(task.features)[:, None] for factor in self.factors]
         self._tables = _arranged(task, ranking, temper, bonuses)
 
-    def _outcomes(self, codes: np.ndarray, draws: bool) -> np.ndarray:
-        gross = np.prod([factor.outcomes(codes, draws) for factor in self._factors], axis=0)
-        return net(self._task, gross.swapaxes(1, 2))
-
     def expected(self, codes: np.ndarray) -> np.ndarray:
-        return self._outcomes(codes, draws=False)[:, 0]
-
-    def draws(self, codes: np.ndarray) -> np.ndarray:
-        """People x posterior draws x variants."""
-        return self._outcomes(codes, draws=True)
+        return net(self._task, np.prod([each.expected(codes) for each in self.factors], axis=0))
 
     def spread(self, codes: np.ndarray) -> np.ndarray:
-        pieces = np.array_split(
-            codes, 1 + len(codes) * self._factors[0].base.size // _CELLS_AT_ONCE
-        )
-        return np.vstack([self.draws(piece).std(axis=1) for piece in pieces])
+        main, *worths = self.factors
+        spread = main.spread(codes)
+        for worth in worths:  # that of a product of two independent things
+            other = worth.spread(codes)
+            spread = np.hypot(spread * worth.expected(codes), other * main.expected(codes))
+        return spread * self._task.variants.keep if self._task.valued else spread
 
     def wins(self, codes: np.ndarray, eligible: np.ndarray) -> np.ndarray:
         if not self._informed:
