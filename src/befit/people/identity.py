@@ -131,7 +131,7 @@ def in_parts(
     """
     ids = who.ids
     known = max((len(people.narrowed(db, table, ids)) for table in tables), default=0)
-    if known <= _AT_ONCE:
+    if min(known, len(who.people)) <= _AT_ONCE:
         return filled(read(who)) if known else pl.DataFrame()
     spans = [slice(start, start + _AT_ONCE) for start in range(0, len(who.people), _AT_ONCE)]
     groups = who.once("parts", lambda: [who.only(span) for span in spans])
