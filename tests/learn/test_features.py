@@ -57,6 +57,14 @@ def test_attributes_are_typed_with_no_set_up(lite, clock):
     assert (np.vstack([features.encode_one(row, now) for row in crowd.to_dicts()]) == codes).all()
 
 
+def test_a_count_that_was_only_0_or_1_is_still_read_when_it_grows(lite, clock):
+    made = campaign(lite)
+    play_day(lite, clock, made, people(N).with_columns(orders=np.arange(N) % 2))
+    made.train()
+    [orders] = [feature for feature in made.live.policy.features.used if feature.name == "orders"]
+    assert orders.code(3, 0) == orders.code(1, 0) != orders.code(0, 0)
+
+
 def test_an_attribute_that_appears_later_is_picked_up(lite, clock):
     made = campaign(lite)
     play_day(lite, clock, made, people(1000).drop("age"))

@@ -44,7 +44,11 @@ class Feature:
         return {None: 0} | {label: code for code, label in enumerate(self.labels, start=1)}
 
     def _label_code(self, value: Any) -> int:
-        return self._codes.get(as_label(value), len(self.labels) + 1)
+        code = self._codes.get(as_label(value))
+        if code is None and self.kind == "boolean" and 0 < as_number(value) != 1:
+            # So it was a count or an age that had not yet grown past 0 or 1.
+            code = self._codes.get("1", self._codes.get("0"))
+        return len(self.labels) + 1 if code is None else code
 
     def code(self, value: Any, now: int) -> int:
         if self.labels:
