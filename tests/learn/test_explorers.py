@@ -74,3 +74,9 @@ def test_delays_are_recovered_from_decisions_too_young_to_show_them_all():
     seen = delays <= ages
     shares = Arrival(delays[seen], ages[seen], 7 * DAY).share(np.array([1, 2, 5, 8]) * DAY)
     assert shares == pytest.approx([0.25, 0.5, 1, 1], abs=0.07)
+
+
+def test_conversions_that_all_take_the_same_time_have_arrived_at_that_age():
+    delays = np.full(50, DAY // 24)
+    shares = Arrival(delays, np.append(delays[:25], 9 * delays[:25]), DAY).share(delays[:1])
+    assert shares == pytest.approx(1)

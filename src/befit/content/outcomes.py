@@ -12,7 +12,7 @@ _UNREAD = 0.03  # the variance that no reading of an entry is likely to explain
 # The slope of outcomes on forecasts: what it may be, its prior, and its chance of changing.
 _SLOPES = np.array([-1.0, 0.0, 0.5, 1.0, 1.5, 2.0])
 AT_FIRST = np.array([0.04, 0.3, 0.2, 0.3, 0.1, 0.06])
-_CHANGE = 0.01
+_CHANGE = 0.005
 _MAX_EVIDENCE = 8.0  # of one contest, so that a freak cannot overturn a long record
 
 

@@ -22,8 +22,9 @@ MIN_CONTESTS = 5
 MIN_TRUST = 0.1
 DISTRUSTED = "Earlier results have not foretold later ones, so they say little about new content."
 
-# Forecasts err with heavy tails, and a wrong favourite costs more than a right one earns.
-_CAUTION = 2.0
+# A wrong favourite costs more than a right one earns, and a wide prior gives up little of the gain.
+_CAUTION = 5.0
+_LOG_NOISE = 2.0  # a bandit's log exaggerates differences, since it drops the unlucky early
 _REVIEW = "review"
 _MAX_REVIEWED = 50  # the latest campaigns
 
@@ -94,7 +95,7 @@ def review(db: Database, event: str, load: Callable[[str], Live]) -> None:
         if live.spec.goal.event == event and (found := logged([live])):
             seen = outcomes.Outcomes(found)
             forecast = appeal.scores(model, read(db, model, seen.entries))
-            known[key] = seen.evidence(forecast, float(model["variance"]))
+            known[key] = seen.evidence(forecast, _LOG_NOISE * float(model["variance"]))
     if list(known) != list(before):
         shelf.publish(db, _REVIEW, event, str(model["stamp"]), known)
 

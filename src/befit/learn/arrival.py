@@ -4,7 +4,7 @@ import numpy as np
 
 from befit.spec.time import SECOND
 
-_STEPS = 96
+_STEPS = 512
 
 
 class Arrival:
@@ -31,4 +31,4 @@ class Arrival:
 
     def share(self, ages: np.ndarray) -> np.ndarray:
         """The share of conversions that has arrived at each age."""
-        return np.where(ages >= self.horizon, 1.0, np.interp(ages, self._grid, self._share))
+        return np.where(ages >= self.horizon, 1.0, self._share[self._step(ages)])

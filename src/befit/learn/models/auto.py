@@ -9,7 +9,7 @@ from befit.learn.model import Arrays, Task
 # alone would drop an unlucky variant too soon, so the less known ones get the benefit of the doubt.
 TEMPER = 0.35
 HOPE = 0.6
-FIRST_TEMPER = 0.6  # on advice alone, everything is still to be learnt
+FIRST_TEMPER = 0.7  # on advice alone, everything is still to be learnt
 
 fit = partial(publishing.fit, selective=True)
 
