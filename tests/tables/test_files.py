@@ -13,7 +13,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from befit import BefitError
-from befit.tables import Shape, Table, delimited, preview, read, read_slices, reading
+from befit.tables import AS_GIVEN, Shape, Table, delimited, preview, read, read_slices, reading
 
 PEOPLE = Shape()
 NOBODY = Shape(required=())
@@ -164,7 +164,7 @@ def test_mapping_a_header_loses_no_column(saved):
     table = Table(saved("Person,E-Mail\nAnn,A@b.c\n"), {"person": "e-mail"})
     assert read(table, PEOPLE).to_dicts() == [{"original_person": "Ann", "person": "a@b.c"}]
     listed = read(table, Shape(keep_ids=True))
-    assert listed.select("person", "e_mail", reading.AS_GIVEN).row(0) == ("a@b.c", "A@b.c", "A@b.c")
+    assert listed.select("person", "e_mail", AS_GIVEN).row(0) == ("a@b.c", "A@b.c", "A@b.c")
 
 
 def test_a_large_file_comes_in_slices_with_the_types_of_the_whole(saved, monkeypatch):

@@ -55,7 +55,7 @@ def _sizes(definition: Definition, tally: Tally) -> Iterator[Notice]:
         elif not size:
             text = f"'{name}' has no members"
             if members:
-                text = f"Each member of '{name}' is in another persona too, or has no other trait"
+                text = f"The members of '{name}' are in another persona too, or have no other trait"
             yield Notice("empty_persona", f"{text}, so nobody is predicted to be one.", "problem")
         elif size < ENOUGH_MEMBERS:
             yield Notice(

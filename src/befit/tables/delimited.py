@@ -23,7 +23,7 @@ from befit.tables.source import (
     refuse_too_wide,
 )
 
-BLOCK_CHARACTERS = 1 << 24
+BLOCK_CHARACTERS = 1 << 25
 _HEAD_CHARACTERS = 1 << 20
 _IRREGULAR_CELLS = 1 << 20  # held as Python objects at a time
 _SEPARATORS = ",;\t|"

@@ -10,7 +10,7 @@ import polars as pl
 from befit.errors import BefitError
 from befit.spec.values import MAX_ATTRIBUTES, attribute_name
 
-SLICE_ROWS = 250_000
+SLICE_ROWS = 500_000  # storing each takes a pass over an index of people, so fewer are quicker
 HEAD_ROWS = 60  # the header is among these
 ROW = "row"
 

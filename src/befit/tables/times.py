@@ -8,6 +8,7 @@ import re
 
 import polars as pl
 
+from befit.spec.columns import numbers_as_moments
 from befit.spec.time import DAY, HOUR, SECOND
 from befit.tables.source import refuse
 from befit.tables.table import option
@@ -91,16 +92,7 @@ def readings_of(column: pl.Series) -> pl.Series:
         aware = getattr(column.dtype, "time_zone", None) is not None
         return _readings(column.to_frame(), pl.first().dt.epoch("us"), pl.lit(0 if aware else None))
     number = pl.first().cast(pl.Float64)
-    compact = (
-        number.cast(pl.Int64, strict=False).cast(pl.String).str.to_date("%Y%m%d", strict=False)
-    )
-    serial = ((number - 25_569) * (DAY // 1000)).round() * 1000  # a spreadsheet's days since 1900
-    by_serial = pl.when(number.is_between(30_000, 80_000)).then(serial)
-    clock = by_serial.when(number.is_between(19e6, 22e6)).then(compact.dt.epoch("us"))
-    for per_second in (1, 1e3, 1e6, 1e9):
-        unix = number.is_between(6e8 * per_second, 5e9 * per_second)
-        clock = clock.when(unix).then(number * (SECOND / per_second))
-    return _readings(column.to_frame(), clock.round(), pl.when(number > 1e8).then(0))
+    return _readings(column.to_frame(), numbers_as_moments(number), pl.when(number > 1e8).then(0))
 
 
 def _readings(frame: pl.DataFrame, clock: pl.Expr, offset: pl.Expr) -> pl.Series:
