@@ -1,15 +1,7 @@
-"""Specs, rules, templates and delivery, each at a usual size and at ten times that.
+"""Specs, rules, templates and delivery."""
 
-    python jobs_mail.py [JOB ...] [--scale 1]
-
-Times are seconds of this process's processor. The webhook's receiver is a process of its own.
-"""
-
-import argparse
 import multiprocessing
 import re
-import time
-from collections.abc import Callable
 from datetime import timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -17,7 +9,7 @@ from pathlib import Path
 import polars as pl
 from ours import Scratch
 
-Work = Callable[[], object]
+from jobs import Jobs
 
 GOAL = {"event": "click"}
 SUBJECTS = {f"s{i}": f"{{{{ name }}}}, {i + 2} new things" for i in range(8)}
@@ -57,47 +49,47 @@ def newsletter(scratch: Scratch, name: str = "news", **delivery: object):
     return scratch.engine.campaign(name)
 
 
-def apply_campaigns(scratch: Scratch, n: int) -> Work:
-    """campaigns of 128 variants, applied twice"""
+def apply_campaigns(scratch: Scratch, n: int) -> Jobs:
+    """campaigns of 128 variants"""
     components = {"subject": SUBJECTS} | {part: {a: a for a in "abcd"} for part in "xy"}
     campaigns = {
         f"c{i}": {"goal": GOAL, "audience": f"shop = {i}", "components": components}
         for i in range(n)
     }
-    return lambda: [scratch.engine.apply({"campaigns": campaigns}) for _ in range(2)]
+    yield "apply twice", lambda: [scratch.engine.apply({"campaigns": campaigns}) for _ in range(2)]
 
 
-def apply_mail(scratch: Scratch, n: int) -> Work:
+def apply_mail(scratch: Scratch, n: int) -> Jobs:
     """subjects for an e-mail of 50 kB"""
     delivery = {"sender": "hello@shop.example", "body": stories(55)}
     subjects = {f"s{i}": f"{{{{ name }}}}, offer {i}" for i in range(n)}
     spec = {"goal": GOAL, "components": {"subject": subjects}, "delivery": delivery}
-    return lambda: scratch.engine.apply({"campaigns": {"news": spec}})
+    yield "apply", lambda: scratch.engine.apply({"campaigns": {"news": spec}})
 
 
-def long_lists(scratch: Scratch, n: int) -> Work:
+def long_lists(scratch: Scratch, n: int) -> Jobs:
     """numbers and texts in an audience's lists, for 100,000 people"""
     shops, towns = (", ".join(form.format(i) for i in range(n)) for form in ("{}", "'t{}'"))
     audience = f"shop IN ({shops}) OR town IN ({towns})"
     campaign, people = scratch.campaign({"s": ["a", "b"]}, audience=audience), readers(100_000)
-    return lambda: campaign.decide_batch(people, dry_run=True)
+    yield "decide", lambda: campaign.decide_batch(people, dry_run=True)
 
 
-def many_rules(scratch: Scratch, n: int) -> Work:
+def many_rules(scratch: Scratch, n: int) -> Jobs:
     """alternatives that each have a rule, for 20,000 people"""
     offers = {f"o{i}": {"text": "Hi", "when": f"town <> 't{i}'"} for i in range(n)}
     scratch.engine.apply({"campaigns": {"c": {"goal": GOAL, "components": {"offer": offers}}}})
     campaign, people = scratch.engine.campaign("c"), readers(20_000)
-    return lambda: campaign.decide_batch(people, dry_run=True)
+    yield "decide", lambda: campaign.decide_batch(people, dry_run=True)
 
 
-def large_mail(scratch: Scratch, n: int) -> Work:
+def large_mail(scratch: Scratch, n: int) -> Jobs:
     """kB in an e-mail, for 200 people"""
     newsletter(scratch, body=stories(n)).launch(readers(200))
-    return scratch.engine.deliver
+    yield "send", scratch.engine.deliver
 
 
-def zones_and_caps(scratch: Scratch, n: int) -> Work:
+def zones_and_caps(scratch: Scratch, n: int) -> Jobs:
     """stored people, for two campaigns with quiet hours under one cap"""
     scratch.engine.import_profiles(readers(n))
     scratch.engine.apply({"caps": {"daily": {"messages": 1, "per": "1d"}}})
@@ -113,7 +105,7 @@ def zones_and_caps(scratch: Scratch, n: int) -> Work:
             scratch.now += timedelta(hours=5)
         assert [campaign.outbox()["sent"] for campaign in campaigns] == [0, n]
 
-    return work
+    yield "launch and send", work
 
 
 class Receiver(BaseHTTPRequestHandler):
@@ -131,17 +123,17 @@ def receive(port: multiprocessing.SimpleQueue) -> None:
     server.serve_forever()
 
 
-def webhooks(scratch: Scratch, n: int) -> Work:
+def webhooks(scratch: Scratch, n: int) -> Jobs:
     """messages to a webhook"""
     spawn = multiprocessing.get_context("spawn")
     port = spawn.SimpleQueue()
     spawn.Process(target=receive, args=[port], daemon=True).start()
     scratch.engine.set_channel("hook", {"kind": "webhook", "url": f"http://127.0.0.1:{port.get()}"})
     newsletter(scratch, channel="hook", sender=None, body=None).launch(readers(n))
-    return scratch.engine.deliver
+    yield "send", scratch.engine.deliver
 
 
-def clicks(scratch: Scratch, n: int) -> Work:
+def clicks(scratch: Scratch, n: int) -> Jobs:
     """messages, each opened and clicked"""
     newsletter(scratch).launch(readers(n))
     scratch.engine.deliver()
@@ -156,19 +148,22 @@ def clicks(scratch: Scratch, n: int) -> Work:
         scratch.now += timedelta(hours=1)
         scratch.engine.deliver()
 
-    return work
+    yield "follow the links", work
 
 
-def outbox(scratch: Scratch, n: int) -> Work:
-    """messages in four sends, counted and paged ten times"""
+def outbox(scratch: Scratch, n: int) -> Jobs:
+    """messages in four sends"""
     news = newsletter(scratch)
     for send in "abcd":
         news.launch(readers(n // 4), send=send)
     news.cancel("a")
-    return lambda: [(news.outbox(), news.messages(), news.messages(send="b")) for _ in range(10)]
+    yield (
+        "count and page ten times",
+        lambda: [(news.outbox(), news.messages(), news.messages(send="b")) for _ in range(10)],
+    )
 
 
-def triggers(scratch: Scratch, n: int) -> Work:
+def triggers(scratch: Scratch, n: int) -> Jobs:
     """sign-ups earlier in the day, then twenty more one at a time"""
     newsletter(scratch, schedule={"event": "signup", "after": "12h"}, waves=None)
     scratch.engine.track_batch(readers(n).with_columns(event=pl.lit("signup"), at=scratch.now))
@@ -179,7 +174,7 @@ def triggers(scratch: Scratch, n: int) -> Work:
             scratch.engine.track(f"new{i}", "signup")
             scratch.engine.deliver()
 
-    return work
+    yield "track and send", work
 
 
 USUAL = {
@@ -194,29 +189,3 @@ USUAL = {
     outbox: 40_000,
     triggers: 5_000,
 }
-
-
-def timed(job: Callable[[Scratch, int], Work], n: int) -> float:
-    scratch = Scratch()
-    with scratch.folder, scratch.engine:
-        work = job(scratch, n)
-        start = time.process_time()
-        work()
-        return time.process_time() - start
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("jobs", nargs="*", default=[job.__name__ for job in USUAL])
-    parser.add_argument("--scale", type=float, default=1)
-    options = parser.parse_args()
-    for job, usual in USUAL.items():
-        if job.__name__ in options.jobs:
-            n = round(usual * options.scale)
-            timed(job, max(4, n // 10))  # to warm up
-            times = f"{timed(job, n):6.2f} s, {timed(job, 10 * n):6.2f} s"
-            print(f"{times} for {n:,} and {10 * n:,} {job.__doc__}", flush=True)
-
-
-if __name__ == "__main__":
-    main()

@@ -1,11 +1,6 @@
-"""Reading files, and the calls about people and personas, at a usual size and at ten times that.
+"""Reading files, and the calls about people and personas."""
 
-python jobs_files.py [files] [people] [--rows 20000]
-"""
-
-import argparse
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
@@ -15,10 +10,8 @@ import polars as pl
 from ours import START, Scratch
 
 from befit.tables import Shape, Table, read
+from jobs import SINGLES, Jobs, each
 
-Jobs = Iterator[tuple[str, Callable[[], object]]]
-
-SINGLES = 100
 SPEC = {
     "traits": {"reader": {"event": "page", "where": "path LIKE '/docs/%'", "expires": "90d"}},
     "segments": {"keen": {"where": "has('reader') AND orders > 2"}},
@@ -42,6 +35,7 @@ def customers(n: int) -> pl.DataFrame:
 
 
 def files(scratch: Scratch, n: int) -> Jobs:
+    """rows of eight columns"""
     folder, frame = Path(scratch.folder.name), customers(n)
 
     def reading(name: str, write: Callable[..., object], **options: object) -> Callable[[], object]:
@@ -75,7 +69,7 @@ def files(scratch: Scratch, n: int) -> Jobs:
 
 
 def people(scratch: Scratch, n: int) -> Jobs:
-    """Everybody has a profile, five traits and five events."""
+    """people, each with a profile, five traits and five events"""
     engine, rng, frame = scratch.engine, np.random.default_rng(0), customers(n)
     ids, some = frame.select("person"), frame["person"].head(SINGLES).to_list()
     fivefold = pl.concat([ids] * 5)
@@ -89,9 +83,6 @@ def people(scratch: Scratch, n: int) -> Jobs:
     )
     campaign = scratch.campaign({"subject": ["a", "b"]})
 
-    def each(call: Callable[[str], object], who: list[str] = some) -> Callable[[], object]:
-        return lambda: [call(person) for person in who]
-
     yield "import profiles", partial(engine.import_profiles, frame)
     yield "import them again", partial(engine.import_profiles, frame.select("person", "orders"))
     yield "import traits", partial(engine.import_traits, tags)
@@ -104,14 +95,14 @@ def people(scratch: Scratch, n: int) -> Jobs:
     yield "train personas", model.train
     yield "classify", partial(model.classify_batch, ids)
     yield "persona report", model.report
-    yield f"link {SINGLES}", each(lambda person: engine.link(f"phone of {person}", person))
+    yield f"link {SINGLES}", each(lambda person: engine.link(f"phone of {person}", person), some)
     yield "decide, with personas and links", partial(campaign.decide_batch, ids, send="second")
     yield "count an audience", engine.audience("has('keen') AND city = 'Wien'").count
     yield "sizes of all traits", partial(engine.traits, sizes=True)
     path = Path(scratch.folder.name, "keen.csv")
     yield "export a segment", partial(engine.export_segment, "keen", path=path)
-    yield f"look up {SINGLES}", each(engine.person)
-    yield f"export {SINGLES}", each(engine.export_person)
+    yield f"look up {SINGLES}", each(engine.person, some)
+    yield f"export {SINGLES}", each(engine.export_person, some)
     yield "forget one", partial(engine.forget, some[0])
     yield f"forget {SINGLES} at once", partial(engine.forget, *some)
     engine.apply({"retention": {"log": {"keep": "30d"}, "people": {"keep": "30d"}}})
@@ -120,29 +111,4 @@ def people(scratch: Scratch, n: int) -> Jobs:
     yield "expire everything", engine.expire
 
 
-def timed(jobs: Jobs) -> dict[str, str]:
-    times = {}
-    for title, job in jobs:
-        wall, processor = time.perf_counter(), time.process_time()
-        job()
-        times[title] = (
-            f"{time.perf_counter() - wall:6.2f} s ({time.process_time() - processor:.2f})"
-        )
-    return times
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("jobs", nargs="*", default=["files", "people"])
-    parser.add_argument("--rows", type=int, default=20_000)
-    args = parser.parse_args()
-    for name in args.jobs:
-        jobs = {"files": files, "people": people}[name]
-        _, usual, large = (timed(jobs(Scratch(), n)) for n in (1000, args.rows, 10 * args.rows))
-        print(f"{name}: {args.rows:,} and {10 * args.rows:,} people, processor time in brackets")
-        for title in usual:
-            print(f"  {title:48}{usual[title]:20}{large[title]}")
-
-
-if __name__ == "__main__":
-    main()
+USUAL = {files: 20_000, people: 20_000}
