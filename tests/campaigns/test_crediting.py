@@ -205,3 +205,12 @@ def test_spaces_and_accents_that_look_alike_are_alike(lite):
     lite.track("u", "Signed up", {"city": "Sa\u0303o Paulo"})
     lite.track("v", "\ufeffsigned\u00a0up", {"city": "São\u00a0Paulo"})
     assert earned(made) == [1, 1]
+
+
+def test_the_refund_of_an_old_order_does_not_hide_a_new_one(lite, clock):
+    made = campaign(lite, goal={"event": "purchase", "value": "amount"})
+    made.decide("ann")
+    for amount in -50, 100, 30:
+        clock.advance(minutes=1)
+        lite.track("ann", "purchase", {"amount": amount})
+    assert made.outcomes()["outcome"].to_list() == [100]

@@ -184,3 +184,29 @@ def test_unknown_names_suggest_the_nearest(lite):
         campaign(lite, ["plain"], name="welcome").decide("u", variants=["plan"])
     with pytest.raises(BefitError, match="Did you mean 'welcome'"):
         lite.campaign("welcom")
+
+
+@pytest.mark.parametrize("at_once", [True, False])
+def test_logging_in_moves_nobody_out_of_their_group(engine, clock, at_once):
+    made, cookies = campaign(engine, holdout=0.5), people(30, "cookie").select("person")
+    before = made.decide_batch(cookies)["group"].to_list()
+    users = people(30, "user").select("person")
+    for cookie, user in zip(cookies["person"], users["person"], strict=True):
+        engine.link(cookie, user)
+    for asked in users, cookies:
+        clock.advance(days=8)
+        if at_once:
+            assert made.decide_batch(asked)["group"].to_list() == before
+        else:
+            assert [made.decide(person).group for person in asked["person"]] == before
+
+
+def test_a_device_that_was_logged_out_is_shown_nothing_of_its_last_user(lite):
+    made = campaign(lite, {"hello": "{{ name }}/{{ town }}"})
+    lite.set_profile("ann", {"name": "Ann", "town": "Ely"})
+    lite.link("tablet", "ann")
+    assert made.decide("tablet").content == {"subject": "Ann/Ely"}
+    lite.log_out("tablet")
+    assert made.decide("tablet", {"town": "Rye"}).content == {"subject": "/Rye"}
+    asked = pl.DataFrame({"person": ["tablet", "tablet", "ann"], "town": ["Rye", None, None]})
+    assert made.decide_batch(asked, content=True)["subject"].to_list() == ["/Rye", "/", "Ann/Ely"]

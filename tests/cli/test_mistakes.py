@@ -42,6 +42,7 @@ def track(cli):
     [
         ("Clicks", ["2", "0", "0"]),
         ("Unique Clicks", ["1", "", "0"]),
+        ("Link Clicks", ["1", "0", "0"]),
         ("Clicked", ["Yes", "No", "no"]),
         ("Clicked At", ["2026-03-24 10:00", "", ""]),
     ],
@@ -65,6 +66,50 @@ def test_a_log_of_opens_and_clicks_is_not_all_clicks(track):
     text = "person,Action\na,Click\nb,Open\n"
     assert "--column event=action" in track(text, "--event", "click")
     assert "2 new" in track(text, "--column", "event=action")
+
+
+def test_another_tools_name_for_the_campaign_voids_nothing(track):
+    assert "2 matched" in track("person,Campaign\na,Autumn 5\nb,Autumn 5\n", "--event", "click")
+    mixed = "person,Campaign\na,Autumn 5\nc,Sale\n"
+    assert "names none of your campaigns" in track(mixed, "--event", "click")
+    assert "2 matched" in track(mixed, "--event", "click", "--column", "source=Campaign")
+
+
+@pytest.mark.parametrize("later", ["1,c\n2,b\n", "1,a\n2,b\n"])
+def test_a_column_that_numbers_rows_or_subscribers_is_no_events_id(track, cli, later):
+    assert "2 new" in track("ID,person\n1,a\n2,b\n", "--event", "click")
+    assert track("ID,person\n1,a\n2,b\n", "--event", "click").endswith("2 matched a decision.\n")
+    cli(*DECIDE, "--send", "w2")
+    Path("events.csv").write_text(f"ID,person\n{later}")
+    again = "track", "events.csv", "--event", "click", "--send", "w2"
+    assert "--column number=ID" in cli(*again)[2]
+    assert "2 new" in cli(*again, "--column", "number=ID")[1]
+
+
+def test_an_id_may_serve_several_kinds_of_event_but_not_the_lines_of_an_invoice(track):
+    assert "1 new" in track("id,person,amount\no1,a,40\n", "--event", "purchase")
+    assert "1 new" in track("id,person,amount\no1,a,40\n", "--event", "refund")
+    assert "1 already stored" in track("id,person,amount\no1,a,45\n", "--event", "purchase")
+    assert "nothing was stored" in track(
+        "id,person,amount\no2,a,4\no2,a,9\n", "--event", "purchase"
+    )
+
+
+@pytest.mark.parametrize(
+    ("header", "stays", "left"),
+    [("Status", "Subscribed", "cleaned"), ("Unsubscribed", "no", "yes"), ("Subscribed", "1", "0")],
+)
+def test_a_list_of_all_members_is_not_suppressed(track, cli, header, stays, left):
+    Path("members.csv").write_text(f"person,{header}\na,{stays}\nb,{left}\n")
+    assert "some still want messages, as 'a' does" in cli("suppress", "members.csv")[2]
+    Path("members.csv").write_text(f"person,{header}\nb,{left}\n")
+    cli("suppress", "members.csv")
+    assert cli("suppressed", "list.csv")[1].split() == ["person,reason", "b,listed"]
+
+
+def test_a_misspelt_id_is_not_said_to_be_erased(track, cli):
+    assert "Nothing was stored about aa" in cli("forget", "aa")[1]
+    assert cli("forget", "a")[1] == "Erased.\n"
 
 
 def test_purchases_need_their_money(track):

@@ -11,18 +11,18 @@ import polars as pl
 
 from befit import tables
 from befit.campaigns import decision as why
+from befit.campaigns import standing
 from befit.campaigns.decision import send_name
 from befit.campaigns.drawing import draw_within
 from befit.campaigns.live import Live, Loader
 from befit.campaigns.plugins import Allowance
-from befit.campaigns.standing import Scope
 from befit.errors import BefitError, suggest
 from befit.people.identity import Identities
 from befit.policy import draws
 from befit.policy.choosing import GROUPS, NOTHING, Waiting
 from befit.spec import frames
 from befit.spec.columns import FrameColumns
-from befit.store import decisions, log
+from befit.store import decisions, log, people
 from befit.store.decisions import ALWAYS
 from befit.tables import AS_GIVEN
 
@@ -105,7 +105,8 @@ class Batch:
         self.live, self.send, self.now, self.size = live, send, now, rows.height
         self.given_ids = rows[AS_GIVEN].alias("person")
         self.who = Identities(live.db, rows["person"])
-        self.raw = live.context_of_many(self.who, rows.drop("person", AS_GIVEN), now)
+        self.given = rows.drop("person", AS_GIVEN)
+        self.raw = live.context_of_many(self.who, self.given, now)
         self.context = frames.flat(self.raw)
         self.columns = FrameColumns(self.context, now, self.size)
         self.eligible = live.variants.eligible(self.columns)
@@ -167,7 +168,7 @@ class Batch:
     def _held(self, in_waves: bool) -> tuple[pl.DataFrame, int]:
         """The decision that stands for each person who has one, and the time for new ones."""
         live = self.live
-        scope = Scope.of(self.send, self.now, live.policy.window, in_waves=in_waves)
+        scope = standing.Scope.of(self.send, self.now, live.policy.window, in_waves=in_waves)
         place = pl.col("variant").replace_strict(live.variants.index, default=NOTHING)
         held = self.who.with_owner(self._logged(scope.send, scope.between[0]))
         held = held.with_columns(pl.col("explore").cast(pl.Boolean), place=place.cast(pl.Int32))
@@ -205,6 +206,8 @@ class Batch:
         if live.assigner:
             context = self.context[take] if self.context.width else self.context
             group = live.assigner.groups(policy, self.who.people[take], context, self.now, store)
+        elif self.who.links.height and (live.spec.holdout or live.spec.control):
+            group = policy.groups(standing.group_keys(live.db, live.row, self.who)[take])
         else:
             group = policy.groups(keys)
         codes = policy.features.encode(self.columns)[take]
@@ -260,7 +263,19 @@ class Batch:
         )
         if not content:
             return answer
-        return answer.hstack(live.content.for_many(_or_null(pl.Series(place)), self.raw))
+        return answer.hstack(live.content.for_many(_or_null(pl.Series(place)), self._shown()))
+
+    def _shown(self) -> pl.DataFrame:
+        """What templates see: on a device that was logged out, nothing stored about its user."""
+        who = self.who
+        out = people.logged_out(self.live.db, who.links["device"]) if who.links.height else []
+        if not out:
+            return self.raw
+        passed = {column.name: column.is_not_null() for column in self.given}
+        return self.raw.with_columns(
+            pl.when(~who.asked.is_in(out) | passed.get(name, False)).then(name).alias(name)
+            for name in self.raw.columns
+        )
 
 
 def _or_null(positions: pl.Series) -> pl.Series:

@@ -17,7 +17,7 @@ from befit.people.identity import Identity
 from befit.policy.choosing import GROUPS, NOTHING
 from befit.policy.draws import decision_id, key_of
 from befit.spec.values import attributes, person_id
-from befit.store import log
+from befit.store import log, people
 from befit.store.decisions import Held
 
 Context = Mapping[str, Any]
@@ -63,7 +63,8 @@ def _decide(
     eligible = policy.eligible_one(context, now, among)
     if eligible is None:
         return Decision(why.NOTHING_ELIGIBLE)
-    shown = context if reveal else given
+    logged_out = who.person != asked and people.logged_out(db, [asked])
+    shown = context if reveal and not logged_out else given
     if linked or decided:
         scope = standing.Scope.of(send, now, policy.window)
         for held in standing.held_by(db, live.row, who, *scope):
@@ -103,6 +104,8 @@ def _afresh(
     policy, key = live.policy, key_of(who.person)
     if live.assigner:
         group = live.assigner.group_of(policy, who, context, now, store)
+    elif who.links and (live.spec.holdout or live.spec.control):
+        group = policy.group_of(standing.group_key(live.db, live.row, who))
     else:
         group = policy.group_of(key)
     if live.ration:

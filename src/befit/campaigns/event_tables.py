@@ -13,6 +13,10 @@ from befit.spec.values import attribute_name, event_name
 
 HAPPENED = "happened"  # a count, a yes or no, or a time
 _KINDS = ("action", "activity", "activity_type", "event_name", "event_type", "status")
+_SUBSCRIBED = ("subscribed", "opted_in", "accepts_marketing", "accepts_email_marketing")
+_UNSUBSCRIBED = ("unsubscribed", "unsubscribed_at", "opted_out")
+_STATUSES = ("status", "state", "email_status", "subscription_status", "email_marketing_consent")
+STANDINGS = (*_SUBSCRIBED, *_UNSUBSCRIBED, *_STATUSES)
 
 
 def _is_no(cells: pl.Series) -> pl.Series:
@@ -26,7 +30,8 @@ def only_events(rows: pl.DataFrame, event: str | None) -> pl.DataFrame:
     if not event:
         return rows
     word = re.escape(attribute_name(event)) + "(s|e?d)?"
-    tally = rf"((total|unique|number_of|first|last)_)?{word}(_(count|at|on|date|time))?"
+    before = "total|unique|number_of|num|first|last|link|url|e_?mail|has"
+    tally = rf"(({before})_)*{word}(_(count|at|on|date|time))?"
     for cells in rows.select(pl.exclude(pl.List, pl.Struct, pl.Binary)):
         name = cells.name
         if re.fullmatch(tally, name) and _is_no(cells).any():
@@ -42,6 +47,41 @@ def only_events(rows: pl.DataFrame, event: str | None) -> pl.DataFrame:
                     f"Every row would count as '{event}', but the column '{name}' also says "
                     f"'{cells.filter(~same)[0]}'. Use --column event={name} in place of --event."
                 )
+    return rows
+
+
+def with_our_campaigns(rows: pl.DataFrame, ours: Sequence[str], send: str | None) -> pl.DataFrame:
+    """A `campaign` credits an event to that one alone, so another tool's name would void it."""
+    if "campaign" not in rows.columns or "decision" in rows.columns:
+        return rows
+    named = rows["campaign"].drop_nulls().unique(maintain_order=True)
+    if not len(named) or named.str.to_lowercase().is_in([name.lower() for name in ours]).any():
+        return rows
+    if send and len(named) == 1:  # the mail tool's name for that send
+        return rows.drop("campaign")
+    raise BefitError(
+        f"The column 'campaign' names none of your campaigns (it has '{named[0]}'), so its events "
+        "would count for none. If they all may, give it another name, as in --column "
+        "source=Campaign."
+    )
+
+
+def only_leavers(rows: pl.DataFrame) -> pl.DataFrame:
+    """For suppressing. A mail tool may list all its members, with how each of them stands."""
+    if HAPPENED in rows.columns:
+        return only_events(rows, None)
+    for name in [name for name in STANDINGS if name in rows.columns]:
+        stays = rows[name].str.contains(r"(?i)^(subscribed|active|enabled)$").fill_null(False)
+        if name in _SUBSCRIBED:
+            stays |= rows[name].str.contains(r"(?i)^(1|y|yes|true)$").fill_null(False)
+        elif name in _UNSUBSCRIBED and not _is_no(rows[name]).all():
+            stays |= _is_no(rows[name])
+        if stays.any():
+            raise BefitError(
+                f"Everybody in the table would be suppressed, but its column '{name}' says that "
+                f"some still want messages, as '{rows['person'].filter(stays)[0]}' does. "
+                "Leave those out, or suppress all by giving the column another name."
+            )
     return rows
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from befit import tables
-from befit.campaigns import event_tables
+from befit.campaigns import event_ids, event_tables
 from befit.campaigns.decision import send_name
 from befit.campaigns.ledger import candidates
 from befit.errors import BefitError, suggest
@@ -57,11 +57,14 @@ def track_table(
     shape = shape_of(applied, ("person",) if event else ("person", "event"))
     if send is not None:
         _require_send(db, send_name(send))
-    parts = []
+    parts, names = [], [campaign.name for campaign in campaigns]
+    # A program that leaves out an amount or repeats an id means to, as in `track`.
+    is_file = tables.is_file(table)
     for read in tables.read_slices(table, shape):
         rows = _completed(db, event_tables.only_events(read, event), event, send)
-        if tables.is_file(table):  # a program that leaves the amount out means to, as in `track`
+        if is_file:
             event_tables.require_amounts(rows, applied)
+            rows = event_tables.with_our_campaigns(rows, names, send)
         parts.append(events.prepare(rows))
     prepared = pl.concat(parts)
     timed = prepared["at"].is_not_null()
@@ -70,10 +73,12 @@ def track_table(
             f"{prepared['at'].null_count():,} events have no time, so befit cannot tell which "
             "decision earned them. Name the column of times with --at, or the send with --send."
         )
+    warnings = event_tables.near_misses(prepared["name"].unique().to_list(), applied)
+    if is_file and prepared["id"].count():
+        warnings += event_ids.doubts(db, prepared, set(shape.numbers))
     prepared = prepared.with_columns(pl.col("at").fill_null(db.now()))
     added = events.store(db, prepared, timed)
     matched = _matched(db, prepared, campaigns)
-    warnings = event_tables.near_misses(prepared["name"].unique().to_list(), applied)
     if send and prepared.height and not matched:
         warnings.append(f"Warning: none belongs to '{send}'. Check the ids and the time zone.")
     return Tracked(prepared.height, added, matched, warnings)

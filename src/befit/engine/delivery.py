@@ -9,6 +9,7 @@ import polars as pl
 from befit import delivery, tables
 from befit.campaigns import suppressed
 from befit.campaigns.audience import Audience
+from befit.campaigns.event_tables import HAPPENED, STANDINGS, only_leavers
 from befit.campaigns.training import Training
 from befit.engine.base import CampaignBase, EngineBase
 from befit.engine.extension import Extension, Job
@@ -67,12 +68,11 @@ class EngineDelivery(EngineBase):
 
     def suppress(self, people: tables.TableLike) -> int:
         """Stops all messages to a table's `person` and `email`. Returns the number of rows."""
-        size, listing = 0, Suppressions(self.db)
-        shape = tables.Shape(texts=(EMAIL,), attributes=False)
-        for rows in tables.read_slices(people, shape):
-            listing.add(rows.with_columns(reason=pl.lit(LISTED)))
-            size += rows.height
-        return size
+        shape = tables.Shape(texts=(EMAIL, HAPPENED, *STANDINGS), attributes=False)
+        parts = [only_leavers(rows) for rows in tables.read_slices(people, shape)]
+        for rows in parts:
+            Suppressions(self.db).add(rows.with_columns(reason=pl.lit(LISTED)))
+        return sum(rows.height for rows in parts)
 
     def follow_link(self, kind: str, token: str, user_agent: str, is_head: bool = False) -> str:
         """For the server: notes a request for a message's link, and returns where it leads."""

@@ -113,6 +113,9 @@ class Engine(EnginePeople, EngineContent, EngineDelivery, EngineInspection):
         """Everything that is held about a person and their linked ids."""
         return privacy.export_person(self.db, person)
 
-    def forget(self, person: str, *more: str) -> None:
-        """Erases everything about these people. It rewrites a SQLite file, so give many at once."""
-        privacy.forget(self.db, [person, *more])
+    def forget(self, person: str, *more: str) -> list[str]:
+        """Erases everything about these people, and returns those of whom nothing was stored.
+
+        It rewrites a SQLite file, so give many at once.
+        """
+        return privacy.forget(self.db, [person, *more])

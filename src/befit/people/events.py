@@ -20,6 +20,9 @@ from befit.spec.values import as_text, attributes, event_name, identifier, perso
 from befit.store import Database, events
 from befit.store.decisions import MAX_JSON_BYTES, to_json
 
+# A refund may have the id of its order, and a click that of its message.
+FIRST_OF_ITS_ID = pl.col("id").is_null() | pl.struct("id", "name").is_first_distinct()
+
 _OWN_COLUMNS = ("person", "event", "at", "id")
 _WRITTEN_ALIKE = (pl.String, pl.Boolean, pl.Date, pl.Datetime)  # by Polars and by `_canonical`
 _STORED = ("person", "name", "at", "digest", "id", "properties")
@@ -118,8 +121,7 @@ def store(db: Database, prepared: pl.DataFrame, timed: pl.Series) -> int:
     digests = keys_of(prepared["id"].fill_null(prepared["properties"])) + repeat.to_numpy()
     anonymous = (~timed & prepared["id"].is_null()).to_numpy()
     digests += np.where(anonymous, secrets.randbits(62), 0)
-    first = pl.col("id").is_null() | pl.col("id").is_first_distinct()
-    rows = prepared.with_columns(digest=digests).filter(first)
+    rows = prepared.with_columns(digest=digests).filter(FIRST_OF_ITS_ID)
     stops = [name for name in rows["name"].unique() if reason_for(name)]
     with db.write(events.LOCK):
         added = events.add(db, rows)

@@ -58,10 +58,12 @@ def _readable(row: dict[str, Any]) -> dict[str, Any]:
     return shown
 
 
-def forget(db: Database, asked: Iterable[str]) -> None:
-    """Erases people with all their linked ids, shared devices included."""
+def forget(db: Database, asked: Iterable[str]) -> list[str]:
+    """Erases people with all their linked ids, shared devices included. Returns those of whom
+    nothing was stored."""
     names = [person_id(person) for person in asked]
     with db.write(EVERYTHING):
+        found = people.known(db, names)
         ids = sorted({id for name in names for id in Identity.of(db, name).ids})
         # Whoever shared a device with them loses its events too.
         others = sorted({person for _, _, person in people.links_of(db, ids)} - set(ids))
@@ -80,3 +82,4 @@ def forget(db: Database, asked: Iterable[str]) -> None:
         people.erase(db, ids)
         specs.announce_change(db)
     db.scrub()
+    return [name for name in names if name not in found]

@@ -112,7 +112,7 @@ def credit(
     hits = match(goal_events(events, goal), decisions, campaign, goal.span)
     value = pl.col("value").fill_nan(0.0)
     earned = (
-        hits.sort("at", "value")
+        hits.sort(value < 0, "at", "value")  # an old order's refund must not hide a new order
         .group_by("row")
         .agg(
             value=value.sum() if goal.take == "sum" else value.first(), earned_at=pl.col("at").min()

@@ -228,7 +228,7 @@ class _Task:
             decision_ids(self.seed, self.campaign, held), owner="person", opens="at"
         )
         happened = happened.sort("at", "name", "properties").with_columns(owner="person")
-        happened = happened.filter(pl.col("id").is_null() | pl.col("id").is_first_distinct())
+        happened = happened.filter(events.FIRST_OF_ITS_ID)
         if self.offers:
             earned = outcomes.earned(self.offers, held, happened, self.goal)
         else:

@@ -107,6 +107,12 @@ def between(db: Database, names: Sequence[str], first: int, last: int) -> pl.Dat
     return db.frame(EVENTS, sql, db.many(names), first, last)
 
 
+def with_ids(db: Database, ids: pl.Series) -> pl.DataFrame:
+    """The columns of `EVENTS`, and `id`."""
+    sql = "SELECT person, name, at, properties, id FROM events WHERE id IN ??"
+    return db.frame(EVENTS | {"id": pl.String}, sql, db.many(ids))
+
+
 def _of_people(db: Database, columns: str) -> str:
     """Without properties, the index alone answers. With them, SQLite has to be told to use it."""
     index = "INDEXED BY events_by_person_name_at" if db.url.startswith("sqlite") else ""

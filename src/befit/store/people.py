@@ -16,6 +16,8 @@ _AROUND = (
     "IN ??)) ORDER BY at, person"
 )
 
+_THEIR_DECISIONS = "FROM decisions WHERE occasion IN (SELECT id FROM occasions) AND person IN ??"
+
 
 def links_of(db: Database, ids: Sequence[str]) -> list[Row]:
     """(device, at, person), oldest first."""
@@ -104,12 +106,19 @@ def records(db: Database, ids: Sequence[str]) -> dict[str, list[dict[str, Any]]]
     return found
 
 
+def known(db: Database, ids: Sequence[str]) -> set[str]:
+    """Those under which anything is stored."""
+    asks = [f"SELECT person FROM {table} WHERE person IN ??" for table in tables(db)]
+    asks += [
+        "SELECT device FROM links WHERE device IN ??",
+        f"SELECT person {_THEIR_DECISIONS}",
+    ]
+    return {id for (id,) in db.rows(" UNION ".join(asks), *[db.many(ids)] * len(asks))}
+
+
 def erase(db: Database, ids: Sequence[str]) -> None:
     listed = db.many(ids)
     for table in tables(db):
         db.run(f"DELETE FROM {table} WHERE person IN ??", listed)
     db.run("DELETE FROM links WHERE device IN ??", listed)
-    db.run(
-        "DELETE FROM decisions WHERE occasion IN (SELECT id FROM occasions) AND person IN ??",
-        listed,
-    )
+    db.run(f"DELETE {_THEIR_DECISIONS}", listed)

@@ -214,6 +214,13 @@ def unsuppress(context: typer.Context, person: str) -> None:
 
 
 @app.command()
-def suppressed(context: typer.Context) -> None:
-    """Print the stored people who are on the suppression list, as CSV."""
-    write(open_engine(context).suppressed(), None)
+@reads_table("person")
+def suppressed(
+    context: typer.Context,
+    table: Annotated[
+        Table | None,
+        typer.Argument(metavar="FILE", help="Default: those with a profile, a trait or an event."),
+    ] = None,
+) -> None:
+    """Print who among some people is on the suppression list, as CSV."""
+    write(open_engine(context).suppressed(table), None)

@@ -26,5 +26,8 @@ def forget(context: typer.Context, people: Annotated[list[str], typer.Argument()
 
     Each call rewrites a SQLite file, so name many people at once.
     """
-    open_engine(context).forget(*people)
-    print("Erased.")
+    unknown = open_engine(context).forget(*people)
+    for person in unknown:
+        print(f"Nothing was stored about {person}. If it is misspelt, erase the right id.")
+    if len(unknown) < len(people):
+        print("The others are erased." if unknown else "Erased.")

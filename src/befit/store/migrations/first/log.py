@@ -44,7 +44,7 @@ def create() -> None:
         optional="id",
     )
     index("events", "person name at")
-    index("events", "id", unique=True, where="id IS NOT NULL")
+    index("events", "id name", unique=True, where="id IS NOT NULL")
     # `edition` grows with every change to that day's events, which makes outcomes stale.
     table("event_days", "name day", name=TEXT, day=INT, edition=INT)
     table("links", "device at person", device=TEXT, at=INT, person=TEXT)
