@@ -28,6 +28,9 @@ from befit.server.settings import Settings
 _PATIENCE = 10.0  # seconds for which any other write waits for the database
 _DRAINING = 15  # seconds for which requests may go on after the server was told to stop
 
+# Seconds for which a report or a batch keeps the interpreter while another thread wants it. A
+# decision gives it up at each statement, and would otherwise wait 5 ms each time to get it back.
+_TURN = 0.0002
 _LOOPBACK = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 _log = logging.getLogger("befit.server")
@@ -102,6 +105,7 @@ def serve(
     for number in (signal.SIGINT, signal.SIGTERM):  # uvicorn passes them on once it has stopped
         signal.signal(number, lambda *_: sys.exit(0))
     gc.freeze()  # or every full collection would walk through all the libraries
+    sys.setswitchinterval(_TURN)
     uvicorn.Server(config).run([listener])
 
 
