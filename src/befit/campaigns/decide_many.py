@@ -19,7 +19,7 @@ from befit.campaigns.plugins import Allowance
 from befit.errors import BefitError, suggest
 from befit.people.identity import Identities
 from befit.policy import draws
-from befit.policy.choosing import GROUPS, NOTHING, Waiting
+from befit.policy.choosing import CONTROL, GROUPS, NOTHING, Waiting
 from befit.spec import frames
 from befit.spec.columns import FrameColumns
 from befit.store import decisions, log, people
@@ -250,6 +250,11 @@ class Batch:
         place[lost] = NOTHING
         explore = decided["explore"].fill_null(False)
         drawn = np.ravel_multi_index((group, explore.to_numpy(), place == NOTHING, lost), _CASES)
+        if live.ration and live.spec.control:
+            # Only the ration keeps the control from a variant for which they are eligible.
+            usual = live.policy.usual(self.columns)
+            due = (usual != NOTHING) & self.eligible[np.arange(self.size), usual]
+            self._refuse(live.ration.reason, due & (group == CONTROL) & (place == NOTHING) & ~lost)
         answer = decided.select(
             self.given_ids,
             variant=_named(live.variants.ids, pl.Series(place)),

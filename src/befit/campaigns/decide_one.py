@@ -16,6 +16,7 @@ from befit.campaigns.plugins import Allowance
 from befit.people.identity import Identity
 from befit.policy.choosing import GROUPS, NOTHING
 from befit.policy.draws import decision_id, key_of
+from befit.spec.columns import RowColumns
 from befit.spec.values import attributes, person_id
 from befit.store import log, people
 from befit.store.decisions import Held
@@ -69,9 +70,21 @@ def _decide(
         scope = standing.Scope.of(send, now, policy.window)
         for held in standing.held_by(db, live.row, who, *scope):
             if scope.outlasts_retirement or not held.variant or held.variant in live.variants.index:
-                return _again(live, held, eligible, shown)
+                return _explained(live, _again(live, held, eligible, shown), context, eligible, now)
             now = max(now, held.at + 1)
-    return _afresh(live, who, context, shown, eligible, now, send, store)
+    made = _afresh(live, who, context, shown, eligible, now, send, store)
+    return _explained(live, made, context, eligible, now) if live.ration else made
+
+
+def _explained(
+    live: Live, made: Decision, context: Context, eligible: np.ndarray, now: int
+) -> Decision:
+    """Only the ration keeps the control from a variant for which they are eligible."""
+    if live.ration and made.reason == why.NOTHING_ELIGIBLE:
+        [usual] = live.policy.usual(RowColumns(context, now))
+        if usual != NOTHING and eligible[0, usual]:
+            made.reason = live.ration.reason
+    return made
 
 
 def _again(live: Live, held: Held, eligible: np.ndarray, shown: Context) -> Decision:

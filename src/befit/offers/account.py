@@ -1,13 +1,14 @@
 """How many of each offer are reserved or paid for. Reservations come back as offers expire."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import polars as pl
 
 from befit.offers.book import Book
-from befit.spec.time import HOUR, duration
-from befit.store import offers
+from befit.spec.time import DAY, HOUR, WEEK, duration
+from befit.store import events, offers
 from befit.store.decisions import ALWAYS
 
 
@@ -20,65 +21,112 @@ class Account:
     settled: int = 0  # offers that expired by then are in `paid`, or have come back
     paid: dict[str, int] = field(default_factory=dict)
     taken: dict[str, int] = field(default_factory=dict)  # `paid`, and those that may yet be
+    # By the week in which offers expired: its part of `paid`, and a `_stamp` of its events.
+    weeks: dict[str, dict[str, int]] = field(default_factory=dict)
+    stamps: dict[str, int] = field(default_factory=dict)
     # For pacing one round, by budget and limit: to how many it was open, and what they took.
     round: str | None = None
     asked: list[float] = field(default_factory=list)
     used: list[float] = field(default_factory=list)
+    # Of all rounds: how often somebody was to be decided for, and how often an offer was closed.
+    draws: int = 0
+    withheld: int = 0
 
     @classmethod
     def stored(cls, book: Book) -> "Account":
         return cls(**offers.account(book.db, book.row.id) or {})
 
     @classmethod
-    def current(cls, book: Book, now: int) -> "Account":
+    def current(cls, book: Book, now: int, round: str = "") -> "Account":
+        """Within one `round` it may be an hour old."""
         account = cls.stored(book)
-        if account.revision != book.revision.number or now - account.at >= HOUR:
-            account.settle(book, now, _ended(book, account.settled, now))
+        due = account.revision != book.revision.number or now - account.at >= HOUR
+        if due or (account.round != round and account.stale_weeks(book, _editions(book))):
+            account.settle(book, now, _ended(book, account, now))
         return account
 
     def save(self, book: Book) -> None:
         offers.save_account(book.db, book.row.id, vars(self))
 
+    def stale_weeks(self, book: Book, editions: dict[int, int]) -> list[int]:
+        """Those whose events have changed since they were settled."""
+        return [
+            int(week)
+            for week, stamp in self.stamps.items()
+            if stamp != _stamp(book, editions, int(week), self.settled)
+        ]
+
     def settle(self, book: Book, now: int, ended: "_Ended") -> None:
-        paid = Counter(self.paid) + ended.completed
+        late: Counter[str] = Counter()
+        paid = Counter(self.paid)
+        for week in ended.completed.keys() | ended.again.keys():
+            before = Counter(self.weeks.get(week))
+            # What was paid stays spent, though the purchase be refunded or the member erased.
+            more = ended.again[week] - before
+            self.weeks[week] = dict(before + more + ended.completed[week])
+            late += more
+            paid += more + ended.completed[week]
         owed = paid.copy()
         for valid in {terms.valid for terms in book.offers.values()}:
             since = max(ended.until - valid + 1, book.row.created_at)
             made = offers.made(book.db, book.row.id, since, ALWAYS[1])
             owed.update({v: made.get(v, 0) for v, t in book.offers.items() if t.valid == valid})
         # The log knows of offers that reserved nothing, and the count of those that were erased.
-        self.taken = dict((Counter(self.taken) - ended.lapsed) | owed)
+        self.taken = dict((Counter(self.taken) + late - ended.lapsed) | owed)
         if self.revision != book.revision.number:
             self.round = None
+        self.stamps = {w: _stamp(book, ended.editions, int(w), ended.until) for w in self.weeks}
         self.paid, self.settled = dict(paid), ended.until
         self.at, self.revision = now, book.revision.number
 
 
-@dataclass
+def _editions(book: Book) -> dict[int, int]:
+    return events.editions(book.db, book.programme.events)
+
+
+def _stamp(book: Book, editions: dict[int, int], week: int, settled: int) -> int:
+    """Changes with the events that could complete the offers that expired in that week."""
+    first, last = week * WEEK - book.rules.longest, min((week + 1) * WEEK - 1, settled)
+    return sum(editions.get(day, 0) for day in range(first // DAY, last // DAY + 1))
+
+
 class _Ended:
-    until: int
-    completed: Counter[str]
-    lapsed: Counter[str]
+    """The offers that expired by `until`, and whose late events have had time to arrive."""
+
+    def __init__(self, until: int, editions: dict[int, int]) -> None:
+        self.until, self.editions = until, editions
+        self.lapsed: Counter[str] = Counter()
+        self.completed: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        self.again: defaultdict[str, Counter[str]] = defaultdict(Counter)  # of settled offers
 
 
-def _ended(book: Book, settled: int, now: int) -> _Ended:
-    """The offers that expired after `settled`, and whose late events have had time to arrive."""
-    ended = _Ended(max(settled, now - duration(book.programme.grace)), Counter(), Counter())
-    first = max(settled - book.rules.longest, book.row.created_at)
-    last = ended.until - book.rules.shortest
-    for who in book.everybody(first, last) if first <= last else ():
-        lives = book.lives(who, first, last, now)
-        lives = lives.filter(pl.col("expires").is_between(settled, ended.until, closed="right"))
-        completed = lives["completed_at"].is_not_null()
-        ended.completed.update(lives["variant"].filter(completed))
-        ended.lapsed.update(lives["variant"].filter(~completed))
+def _ended(book: Book, account: Account, now: int) -> _Ended:
+    settled = account.settled
+    ended = _Ended(max(settled, now - duration(book.programme.grace)), _editions(book))
+    for week, variant, completed, lapsed in _expired(book, settled + 1, ended.until, now):
+        ended.completed[week][variant] += completed
+        ended.lapsed[variant] += lapsed
+    if stale := account.stale_weeks(book, ended.editions):
+        first, last = min(stale) * WEEK, min((max(stale) + 1) * WEEK - 1, settled)
+        for week, variant, completed, _ in _expired(book, first, last, now):
+            ended.again[week][variant] += completed
     return ended
+
+
+def _expired(book: Book, since: int, until: int, now: int) -> Iterator[tuple[str, str, int, int]]:
+    """By week and variant, in parts: how many of that time's were completed, and how many not."""
+    first, last = max(since - book.rules.longest, book.row.created_at), until - book.rules.shortest
+    week, completed = (pl.col("expires") // WEEK).cast(pl.String), pl.col("completed_at")
+    for who in book.everybody(first, last) if first <= last else ():
+        lives = book.lives(who, first, last, now).filter(pl.col("expires").is_between(since, until))
+        counts = lives.group_by(week, "variant").agg(completed.count(), no=completed.null_count())
+        yield from counts.iter_rows()
 
 
 def settle(book: Book) -> None:
     """Does the long read outside the campaign's lock, so that no decision has to."""
     now, before = book.db.now(), Account.stored(book)
-    ended = _ended(book, before.settled, now)
+    ended = _ended(book, before, now)
     with book.db.write(book.row.lock):
         account = Account.stored(book)
         if (account.settled, account.revision) == (before.settled, before.revision):

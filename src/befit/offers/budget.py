@@ -46,7 +46,7 @@ class Budget(Ration):
 
     def open(self, now: int, send: str) -> "_Allowance":
         round = f"send {send}" if send else f"window {now // self.book.revision.spec.goal.span}"
-        return _Allowance(self, Account.current(self.book, now), round)
+        return _Allowance(self, Account.current(self.book, now, round), round)
 
     def state(self, now: int) -> dict[str, Any]:
         """Plain data. What is `reserved` may still be paid; it includes recent completions."""
@@ -90,7 +90,10 @@ class _Allowance:
         affordable = (self.use <= self.left).all(axis=1)
         self.dearest = self.use[affordable].max(axis=0, initial=0)
         closed = (~self.open).astype(np.float32) @ (self.use > 0).T.astype(np.float32)
-        return eligible[: len(keys)] & affordable & (closed == 0)
+        eligible = eligible[: len(keys)]
+        mask: np.ndarray = eligible & affordable & (closed == 0)
+        self.withheld = (mask != eligible).any(axis=1)
+        return mask
 
     def take(self, drawn: np.ndarray) -> int:
         spent = np.where(drawn[:, None] >= 0, self.use[drawn], 0).cumsum(axis=0)
@@ -102,6 +105,8 @@ class _Allowance:
         self.asked += self.open[:stand].sum(axis=0)
         self.counts += np.bincount(drawn[drawn >= 0], minlength=len(self.counts))
         self.done += stand
+        self.account.draws += stand
+        self.account.withheld += int(self.withheld[:stand].sum())
         return stand
 
     def save(self) -> None:
