@@ -122,3 +122,34 @@ def test_terms_that_were_promised_cannot_change(lite):
     with pytest.raises(befit.BefitError, match="Give the new terms another name"):
         programme(lite, {"small": {"offer": LARGE}})
     assert made.variants == ["large"]
+
+
+@pytest.mark.parametrize("by_the_job", [False, True])
+def test_a_completion_that_arrives_after_the_grace_is_charged(engine, clock, by_the_job):
+    made = programme(engine, offers={"budget": 15})
+    for name in ("erased", "late", "idle"):
+        made.decide(name, send="w1")
+    complete(engine, clock, ["erased"])
+    clock.advance(days=17)
+    made.decide("next", send="w2")
+    complete(engine, clock, ["late"], at=START)
+    if by_the_job:
+        account.settle(made.live.ration.book)
+    spent = {"total": 15, "paid": 10, "reserved": 5, "left": 0}
+    assert made.budget()["budget"] == spent
+    assert made.decide("another", send="w3").reason == "over_budget"
+    engine.forget("erased")
+    assert made.budget()["budget"] == spent
+
+
+def test_the_answers_and_the_report_say_that_the_budget_withheld_offers(lite):
+    control = {"share": 0.5, "variant": "large"}
+    made = programme(lite, BOTH | NONE, offers={"budget": 19}, control=control)
+    singles = pl.DataFrame({"person": [f"s{n}" for n in range(20)]})
+    for _ in range(2):
+        one_by_one = [made.decide(person) for person in singles["person"]]
+        assert {d.reason for d in one_by_one if d.group == "control"} == {"over_budget"}
+        assert set(made.decide_batch(people(20)).filter(group="control")["reason"]) == {
+            "over_budget"
+        }
+    assert "has kept offers from people 40 times" in " ".join(str(made.report()).split())

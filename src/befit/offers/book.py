@@ -11,15 +11,14 @@ from befit.campaigns.ledger import candidates
 from befit.campaigns.live import Live, load_revision
 from befit.campaigns.plugins import Revision
 from befit.errors import BefitError
-from befit.offers.baskets import Event, baskets
+from befit.offers.baskets import RETOLD, Event, baskets
 from befit.offers.life import Life, Rules, Terms, follow, lives
 from befit.people.identity import Identities, Identity
-from befit.spec.time import DAY, duration
+from befit.spec.time import duration
 from befit.store import Database, offers
 from befit.store.specs import CampaignRow
 
 _PEOPLE_AT_ONCE = 10_000  # each with all their purchases
-_REPEATS = 2 * DAY  # purchases are read from this much earlier, to know an order that is told again
 _MINUS = re.compile("|".join(offers.MINUS))
 
 
@@ -78,7 +77,7 @@ class Book:
 
         Refunds count up to `now`. Few people have any, and only theirs are read further afield.
         """
-        programme, first, last = self.programme, first - _REPEATS, min(last, now)
+        programme, first, last = self.programme, first - RETOLD, min(last + RETOLD, now)
         names, returns = [programme.trip, programme.refund], duration(programme.returns)
         near, until = self.events(who, names, first, last), min(last + returns, now)
         later = offers.events_of(self.db, who.ids, names, last + 1, until, programme.refund)
@@ -118,7 +117,7 @@ class Book:
         if not held:
             return []
         made = [(h.person, h.at, h.send, h.variant, standing.id_of(db, self.row, h)) for h in held]
-        since = max(first, held[0].at) - _REPEATS
+        since = max(first, held[0].at) - RETOLD
         happened = self._events_of_one(who, since, now)
         if any(name == programme.refund or _MINUS.search(text) for _, name, _, text, _ in happened):
             happened += self._events_of_one(who, since - duration(programme.returns), since - 1)

@@ -19,7 +19,7 @@ from befit.offers.baskets import Basket, Event, baskets, text_of
 from befit.policy.credit import match
 from befit.spec.campaign import CampaignSpec
 from befit.spec.offers import Offer, to_units
-from befit.spec.time import duration
+from befit.spec.time import duration, earliest
 
 Made = tuple[str, int, str, str | None, str]  # a decision's person, at, send, variant and id
 
@@ -59,6 +59,10 @@ class Rules:
     @cached_property
     def window(self) -> int:
         return self.spec.goal.span
+
+    @cached_property
+    def names(self) -> frozenset[str]:
+        return frozenset(terms.name.lower() for terms in self.terms.values())
 
     @cached_property
     def longest(self) -> int:
@@ -103,12 +107,13 @@ def follow(
         properties = orjson.loads(text)
         for life in reversed(offers):
             if life.at <= at < life.expires and life.counts and life.fits(properties):
-                life.added_at = at if life.added_at is None else life.added_at
+                if life.added_at is None:
+                    life.added_at = max(earliest(at), life.at)
                 break
     for life in offers:
         if life.added_at is not None:
             first, end = (bisect_left(bought, at, key=_AT) for at in (life.added_at, life.expires))
-            _count_trips(life, bought[first:end])
+            _count_trips(rules, life, bought[first:end])
     return offers
 
 
@@ -122,9 +127,12 @@ def _offered(rules: Rules, decisions: Iterable[Made]) -> Iterator[Life]:
             yield Life(rules.campaign, id, send, terms, at, at + terms.valid, counts)
 
 
-def _count_trips(life: Life, bought: Iterable[Basket]) -> None:
+def _count_trips(rules: Rules, life: Life, bought: Iterable[Basket]) -> None:
     for basket in bought:
-        if basket.amount >= life.terms.spend and life.fits(basket.properties):
+        tags = basket.properties
+        if "offer" in tags and text_of(tags["offer"]).lower() not in rules.names:
+            tags = tags | {"offer": None}  # the shop's own promotion
+        if basket.amount >= life.terms.spend and life.fits(tags):
             life.trips += 1
             if life.trips == life.terms.trips:
                 life.completed_at = basket.at

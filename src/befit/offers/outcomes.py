@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import polars as pl
 
 from befit.campaigns.plugins import Accountant, Outcomes
+from befit.offers.baskets import RETOLD
 from befit.offers.book import Book
 from befit.offers.life import Rules, lives, paid
 from befit.people.identity import Identities
@@ -71,7 +72,7 @@ class _Outcomes(Outcomes):
         self.key = " ".join([*programme.events, programme.amount, programme.returns])
         self._spending = goal.valued or goal.event == COMPLETED
         self.events = sorted({*programme.events, *goal.events}) if self._spending else goal.events
-        self.reach = book.rules.longest if self._spending else 0
+        self.reach = book.rules.longest + RETOLD if self._spending else 0
         self.far = duration(programme.returns) if self._spending else 0
 
     def earned(self, first: int, last: int) -> pl.DataFrame:

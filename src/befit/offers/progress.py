@@ -9,6 +9,7 @@ from befit.campaigns.decision import send_name
 from befit.offers.book import Book
 from befit.offers.life import status
 from befit.people.identity import Identities
+from befit.policy.credit import superseded
 from befit.spec.offers import UNITS
 from befit.spec.time import SECOND
 from befit.spec.values import person_id
@@ -57,9 +58,13 @@ def _time_of(book: Book, send: str | None) -> tuple[int, int]:
     return first, min(last, book.db.now() + SECOND)
 
 
-def _shown(book: Book, who: Identities, send: str | None) -> pl.DataFrame:
+def _shown(book: Book, who: Identities, send: str | None, standing: bool = False) -> pl.DataFrame:
+    """With `standing`, not those that went to a second id of somebody who held a decision."""
     now = book.db.now()
-    lives = book.lives(who, *_time_of(book, send), now).drop_nulls("offer").sort("at", "owner")
+    lives = book.lives(who, *_time_of(book, send), now).sort("at", "owner", maintain_order=True)
+    if standing:
+        lives = lives.filter(~superseded(book.rules.window))
+    lives = lives.drop_nulls("offer")
     if send is not None:
         lives = lives.filter(pl.col("send") == send_name(send))
     return lives.select(
@@ -77,7 +82,7 @@ def _shown(book: Book, who: Identities, send: str | None) -> pl.DataFrame:
 
 def of_one(book: Book, person: str, send: str | None) -> Progress:
     who = Identities(book.db, pl.Series([person_id(person)]))
-    shown = _shown(book, who, send)
+    shown = _shown(book, who, send, standing=len(who.ids) > 1)
     return Progress(**shown.row(-1, named=True)) if shown.height else Progress(who.people[0])
 
 

@@ -8,7 +8,8 @@ import polars as pl
 
 from befit.measure.estimate import Estimate
 from befit.offers import enrolment, estimates
-from befit.offers.baskets import units_of
+from befit.offers.account import Account
+from befit.offers.baskets import is_whole_refund, units_of
 from befit.offers.book import Book
 from befit.offers.budget import Budget
 from befit.offers.results import RATES, Results
@@ -20,6 +21,7 @@ from befit.store import reports
 from befit.store.decisions import ALWAYS
 
 _SAMPLED_PURCHASES = 1_000
+_MANY_WITHHELD = 0.05
 _RATE_NAMES = {"opt_in_rate": "Opt-in rate", "completion_rate": "Completion rate"}
 _COUNTS = "offered", "added", "completed"
 _COMPARISONS = ("treatment", "holdout"), ("control", "holdout"), ("treatment", "control")
@@ -37,7 +39,9 @@ def sections(book: Book) -> Iterator[Section | Notice]:
         )
     yield Section("Offers", blocks, {"offers": data})
     yield from _notices(book, stocks)
+    yield from _withheld(book)
     yield from _without_amounts(book)
+    yield from _unread_refunds(book)
     if (balance := enrolment.balance(book)).width > 2:
         yield balance_section(balance)
 
@@ -132,10 +136,42 @@ def _notices(book: Book, stocks: dict[str, Any]) -> Iterator[Notice]:
         )
 
 
+def _withheld(book: Book) -> Iterator[Notice]:
+    account = Account.stored(book)
+    if account.withheld:
+        share = account.withheld / account.draws
+        yield Notice(
+            "offers_withheld",
+            f"The budget or a limit has kept offers from people {account.withheld:,} times, which "
+            f"is {percent(share)} of those asked for. Every offer reserves its whole reward until "
+            f"{book.programme.grace} (`offers.grace`) after it expires, completed or not, so a "
+            "round that starts sooner gets only what the last one left. To reach more people, "
+            "raise the budget or the limit, or leave longer between rounds.",
+            "warning" if share >= _MANY_WITHHELD else "info",
+        )
+
+
+def _latest(book: Book, event: str) -> list[dict[str, Any]]:
+    found = reports.latest_events(book.db, event, ALWAYS, _SAMPLED_PURCHASES)
+    return [orjson.loads(text) for text in found["properties"]]
+
+
+def _unread_refunds(book: Book) -> Iterator[Notice]:
+    refund, name = book.programme.refund, book.programme.amount
+    latest = _latest(book, refund)
+    lacking = [read for read in latest if units_of(read.get(name)) is None]
+    if unread := sum(not is_whole_refund(read, name) for read in lacking):
+        yield Notice(
+            "refunds_without_amount",
+            f"{unread:,} of the latest {len(latest):,} '{refund}' events have money that is not a "
+            f"number under '{name}', so they take nothing off. Send them again with one.",
+        )
+
+
 def _without_amounts(book: Book) -> Iterator[Notice]:
     trip, name = book.programme.trip, book.programme.amount
-    latest = reports.latest_events(book.db, trip, ALWAYS, _SAMPLED_PURCHASES)["properties"]
-    if lacking := sum(units_of(orjson.loads(text).get(name)) is None for text in latest):
+    latest = _latest(book, trip)
+    if lacking := sum(units_of(read.get(name)) is None for read in latest):
         yield Notice(
             "purchases_without_amount",
             f"{lacking:,} of the latest {len(latest):,} '{trip}' events have no number as their "

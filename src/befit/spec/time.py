@@ -9,6 +9,7 @@ SECOND = 1_000_000
 HOUR = 3_600 * SECOND
 DAY = 24 * HOUR
 WEEK = 7 * DAY
+QUARTER_HOUR = HOUR // 4  # every time zone is so many of these from UTC
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
@@ -31,6 +32,11 @@ def to_micros(moment: datetime) -> int:
 
 def to_datetime(micros: int) -> datetime:
     return _EPOCH + timedelta(microseconds=micros)
+
+
+def earliest(at: int) -> int:
+    """When an event can have happened: one with only a date is put at its day's last moment."""
+    return at + 1 - DAY if (at + 1) % QUARTER_HOUR == 0 else at
 
 
 def duration(text: str) -> int:

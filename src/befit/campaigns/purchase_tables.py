@@ -1,0 +1,118 @@
+"""Tables of purchases, refunds and opt-ins that have two readings, of which one pays wrongly."""
+
+from collections.abc import Iterable, Sequence
+
+import polars as pl
+
+from befit.errors import BefitError
+from befit.policy.credit import properties
+from befit.spec.campaign import CampaignSpec
+from befit.spec.offers import Programme
+from befit.spec.orders import NOT_THE_NUMBER, money_names, order_names
+from befit.spec.time import QUARTER_HOUR
+
+_TOGETHER = 0.1  # the share of purchases that chance may put at the time of a member's other one
+_IS_TIMED = (pl.col("at") + 1) % QUARTER_HOUR != 0  # not a date alone, as in `time.earliest`
+
+
+def check(
+    prepared: pl.DataFrame, columns: Sequence[str], applied: Iterable[CampaignSpec], is_file: bool
+) -> None:
+    """`prepared` holds the events of a table that had these `columns`."""
+    offering = [spec for spec in applied if spec.offer_components]
+    for programme in {(*s.offers.events, s.offers.amount): s.offers for s in offering}.values():
+        rows = prepared.filter(pl.col("name").is_in([programme.trip, programme.refund]))
+        if rows.height:
+            _require_refunds_amounts(rows, columns, programme)
+            rows = _with_orders(rows, columns, programme)
+            _refuse_lines(rows, programme)
+            _refuse_copies(rows)
+            if is_file:  # a program that gives purchases one time means to
+                _refuse_unnumbered_lines(rows)
+    if is_file and "offer" in columns:
+        _require_known_offers(prepared, offering)
+
+
+def _require_refunds_amounts(
+    rows: pl.DataFrame, columns: Sequence[str], programme: Programme
+) -> None:
+    amount, refunds = programme.amount, rows.filter(name=programme.refund)
+    read = properties(refunds, [amount, *money_names(columns)]).filter(pl.col(amount).is_null())
+    for cells in read:
+        if cells.str.contains("[1-9]").any():
+            raise BefitError(
+                f"A '{programme.refund}' without an '{amount}' is for the whole purchase, but some "
+                f"have money in '{cells.name}'. Use it with --column {amount}={cells.name}, or "
+                "remove that column."
+            )
+
+
+def _with_orders(rows: pl.DataFrame, columns: Sequence[str], programme: Programme) -> pl.DataFrame:
+    """Adds `amount`, `bought` (if not, it is a refund) and `number`, as `offers.baskets` does."""
+    names = order_names(tuple(columns))
+    read = properties(rows, [programme.amount, *names]).with_columns(rows["id"])
+    numbers = [
+        pl.col(name).str.strip_chars().str.to_lowercase().str.replace(NOT_THE_NUMBER, "")
+        for name in (*names, "id")
+    ]
+    found = read.select(
+        amount=pl.col(programme.amount).cast(pl.Float64, strict=False).round(4),
+        number=pl.coalesce(number.replace("", None) for number in numbers),
+    )
+    bought = (pl.col("name") == programme.trip) & (pl.col("amount") >= 0)
+    return rows.hstack(found).with_columns(bought=bought.fill_null(False))
+
+
+def _differing(rows: pl.DataFrame, keys: Sequence[str], column: str) -> pl.DataFrame:
+    """The rows that share a person, a name and these `keys` with one that has another `column`."""
+    same = ["person", "name", *keys]
+    shared = rows.filter(pl.struct(same).hash().is_duplicated())  # far quicker than grouping all
+    return shared.filter(pl.col(column).n_unique().over(same) > 1)
+
+
+def _refuse_lines(rows: pl.DataFrame, programme: Programme) -> None:
+    for key, some in ("id", rows), ("number", rows.filter("bought")):
+        if (found := _differing(some.drop_nulls(key), [key], "amount")).height:
+            name, person, number = found["name", "person", key].row(0)
+            raise BefitError(
+                f"The '{name}' {number!r} of {person!r} is on several rows with different amounts. "
+                f"If they are the lines of an invoice, add up their '{programme.amount}' on one "
+                "row. If it was edited, keep its last row."
+            )
+
+
+def _refuse_copies(rows: pl.DataFrame) -> None:
+    """Once stored, these would be taken for one refund that was exported twice."""
+    refunds = rows.filter(~pl.col("bought") & pl.col("id").is_null()).drop_nulls(
+        ["amount", "number"]
+    )
+    if (found := _differing(refunds, ["at", "amount", "number"], "properties")).height:
+        person, amount, number = found["person", "amount", "number"].row(0)
+        raise BefitError(
+            f"The order {number!r} of {person!r} has several refunds of {abs(amount):g} at one "
+            "time, which differ in another column. If they are one refund, keep one row. If not, "
+            "add them up or give each an `id`."
+        )
+
+
+def _refuse_unnumbered_lines(rows: pl.DataFrame) -> None:
+    some = rows.filter(pl.col("bought") & pl.col("number").is_null() & _IS_TIMED)
+    if (found := _differing(some, ["at"], "amount")).height > _TOGETHER * some.height:
+        raise BefitError(
+            f"{found.height:,} purchases have the time of another by the same person, such as "
+            f"{found['person'][0]!r}, and each would count as a trip. If they are the lines of "
+            "invoices, add up each invoice on one row. If not, name the column of order numbers "
+            "with --column order_id=COLUMN."
+        )
+
+
+def _require_known_offers(prepared: pl.DataFrame, offering: Sequence[CampaignSpec]) -> None:
+    opt_ins = prepared.filter(pl.col("name").is_in([spec.offers.opt_in for spec in offering]))
+    named = properties(opt_ins, ["offer"])["offer"].drop_nulls()
+    known = [name for spec in offering for name in spec.components[spec.offer_components[0]]]
+    if len(named) and not named.str.to_lowercase().is_in([n.lower() for n in known]).any():
+        raise BefitError(
+            f"No opt-in would count, as the column 'offer' says {named[0]!r:.80} where it should "
+            f"name an offer, such as '{known[-1]}'. Give the column another name with "
+            "--column their_offer=offer."
+        )

@@ -1,0 +1,115 @@
+"""Orders and refunds as shops really send them."""
+
+from datetime import timedelta
+
+import pytest
+from offers.programmes import programme
+
+import befit
+
+from helpers import START
+
+
+@pytest.fixture
+def made(lite, clock):
+    """Ann has added an offer of two trips of 30, and ten days have passed."""
+    made = programme(lite)
+    made.decide("ann", send="w1")
+    lite.track("ann", "offer_added")
+    clock.advance(days=10)
+    return made
+
+
+@pytest.fixture
+def load(lite, tmp_path):
+    def load(event, header, *rows, **columns):
+        days = {f"day{n}": (START + timedelta(days=n)).date() for n in range(4)}
+        lines = [f"person,at,{header}", *(f"ann,{row}".format(**days) for row in rows)]
+        (path := tmp_path / "events.csv").write_text("\n".join(lines))
+        lite.track_batch(befit.Table(path, timezone="UTC", columns=columns), event=event)
+
+    return load
+
+
+def bought(days, amount, order=None, **more):
+    return "purchase", days, {"amount": amount, "order_id": order} | more
+
+
+def refunded(days, amount, order=None, **more):
+    return "refund", days, {"amount": amount, "order_id": order} | more
+
+
+STORIES = {
+    "edited": ([bought(1, 40, 7), bought(1.1, 45, 7)], 1),
+    "edited upwards": ([bought(1, 20, 7), bought(1.1, 45, 7)], 1),
+    "edited downwards": ([bought(1, 40, 7), bought(1.1, 45, 7), bought(2, 20, 7)], 0),
+    "cancelled": ([bought(1, 40, 7), bought(1.1, 0, 7)], 0),
+    "edited at one time": ([bought(1, 40, 7), bought(1, 20, 7)], 0),
+    "edited too late": ([bought(1, 20, 7), bought(4, 45, 7)], 0),
+    "other names": (
+        [
+            bought(n, 40, **{name: 7})
+            for n, name in enumerate(["orderId", "Order No.", "InvoiceNo"])
+        ],
+        1,
+    ),
+    "other spellings": (
+        [bought(1, 40, "#7"), bought(2, 40, "007"), bought(3, 40, id="Order-7")],
+        1,
+    ),
+    "no number": ([bought(1, 40, "N/A"), bought(2, 40, "N/A")], 2),
+    "the shop's promotion": ([bought(1, 40, offer="3for2"), bought(2, 40, offer="Small")], 2),
+    "a refund dated early": ([bought(1, 40, 7), refunded(0.99, 40, 7)], 0),
+    "a refund by its id": ([bought(1, 50, id="7"), bought(2, 40), refunded(3, 15, id="7")], 2),
+    "a refund told twice": ([bought(1, 50, 7), refunded(2, 15, 7), refunded(2, 15, 7, done=1)], 1),
+    "two refunds": ([bought(1, 50, 7), refunded(2, 15, 7, id="a"), refunded(2, 15, 7, id="b")], 0),
+    "a whole refund": ([bought(1, 50, 7), refunded(2, None, 7, refund_id=3)], 0),
+}
+
+
+@pytest.mark.parametrize(("story", "trips"), STORIES.values(), ids=STORIES)
+def test_single_events(lite, made, story, trips):
+    for event, days, told in reversed(story):
+        properties = {name: value for name, value in told.items() if name != "id"}
+        lite.track("ann", event, properties, at=START + timedelta(days=days), id=told.get("id"))
+    assert made.progress("ann").trips == trips
+
+
+def test_an_edit_after_the_offer_has_expired_counts_however_it_is_asked_for(lite, made, clock):
+    lite.track("ann", "purchase", {"amount": 40, "order": 7}, at=clock.advance(days=3.9))
+    lite.track("ann", "purchase", {"amount": 20, "order": 7}, at=clock.advance(days=1))
+    assert made.progress("ann").trips == made.progress("ann", send="w1").trips == 0
+
+
+@pytest.mark.parametrize("money", [{"amount": "about 5"}, {"Refunded Amount": 5}])
+def test_a_refund_whose_money_cannot_be_read_does_not_take_it_all(lite, made, money):
+    lite.track("ann", "purchase", {"amount": 50, "order_id": 7})
+    lite.track("ann", "refund", money | {"order_id": 7})
+    assert made.progress("ann").trips == 1
+    assert "1 of the latest 1 'refund' events have money that" in str(made.report())
+
+
+@pytest.mark.parametrize("order", ["7", ""])
+def test_a_refund_finds_that_days_purchase_though_it_has_only_a_date(made, load, order):
+    load("purchase", "order_id,amount", "{day1},7,40")
+    load("refund", "order_id,amount", "{day1} 17:00," + order + ",40")
+    assert made.progress("ann").trips == 0
+
+
+def test_an_opt_in_with_only_a_date_counts_for_that_days_trips(lite, clock, load):
+    made = programme(lite)
+    made.decide("ann")
+    clock.advance(days=5)
+    load("offer_added", "shop", "{day2},a")
+    load("purchase", "amount", "{day1} 23:00,40", "{day2} 08:00,40")
+    assert made.progress("ann").trips == 1
+
+
+def test_progress_shows_the_offer_that_stands_after_a_link(lite, clock):
+    made = programme(lite)
+    first = made.decide("phone")
+    clock.advance(hours=1)
+    made.decide("ann")
+    lite.link("phone", "ann")
+    lite.track("ann", "offer_added")
+    assert (made.progress("ann").decision, made.progress("ann").status) == (first.id, "added")
