@@ -214,3 +214,23 @@ def test_the_refund_of_an_old_order_does_not_hide_a_new_one(lite, clock):
         clock.advance(minutes=1)
         lite.track("ann", "purchase", {"amount": amount})
     assert made.outcomes()["outcome"].to_list() == [100]
+
+
+def test_a_files_events_are_not_dated_now_by_mistake(lite, tmp_path):
+    path = tmp_path / "orders.csv"
+    path.write_text("person,Created At\nann,2020-01-01\n")
+    with pytest.raises(BefitError, match="'created_at' seems to say when"):
+        lite.track_batch(path, event="purchase")
+    path.write_text("person,at\nann,2020-01-01T10:00Z\nbob,\n")
+    with pytest.raises(BefitError, match="Some rows have a time"):
+        lite.track_batch(path, event="purchase")
+
+
+@pytest.mark.parametrize("as_file", [True, False])
+def test_rows_may_be_shaped_like_single_events(lite, tmp_path, as_file):
+    made = campaign(lite, goal={"event": "purchase", "value": "amount"})
+    made.decide("ann")
+    rows = pl.DataFrame([{"person": "ann", "event": "purchase", "properties": {"Amount": 5}}])
+    rows.write_ndjson(path := tmp_path / "events.jsonl")
+    lite.track_batch(path if as_file else rows)
+    assert made.outcomes()["outcome"].to_list() == [5]

@@ -210,3 +210,11 @@ def test_a_device_that_was_logged_out_is_shown_nothing_of_its_last_user(lite):
     assert made.decide("tablet", {"town": "Rye"}).content == {"subject": "/Rye"}
     asked = pl.DataFrame({"person": ["tablet", "tablet", "ann"], "town": ["Rye", None, None]})
     assert made.decide_batch(asked, content=True)["subject"].to_list() == ["/Rye", "/", "Ann/Ely"]
+
+
+def test_templates_read_names_with_a_dot(lite):
+    made = campaign(lite, {"hi": "{{ activity.visit.count_30d }} in {{ address.town }}"})
+    lite.track("ann", "visit")
+    assert made.decide("ann", {"address": {"town": "Ely"}}).content == {"subject": "1 in Ely"}
+    asked = pl.DataFrame({"person": ["ann"], "address.town": ["Rye"]})
+    assert made.decide_batch(asked, content=True)["subject"].to_list() == ["1 in Rye"]

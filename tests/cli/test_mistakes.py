@@ -160,3 +160,39 @@ def test_columns_that_a_command_does_not_use_cannot_stop_it(cli, track):
     assert cli("import-traits", "left.csv")[0] == 0
     assert cli("suppress", "left.csv")[0] == 0
     assert "suppressed 1" in cli(*DECIDE, "--send", "w2")[2]
+
+
+@pytest.mark.parametrize(
+    ("later", "new"),
+    [
+        ("Invoice,status\na,TIME,7.50,536365,paid\nb,TIME,9,C536379,paid", 1),
+        ("Invoice,status\na,TIME,7.5,536365,shipped", 0),
+        ("Invoice No\na,TIME,7.5,536365", 0),
+        ("Invoice\na,TIME,7.5,536365\na,TIME,7.5,536365", 1),
+        ("Invoice\na,TIME,7.5,536366", 1),
+        ("Invoice\na,TIME,8,536365", 1),
+    ],
+)
+def test_overlapping_exports_add_only_what_is_new(track, cli, later, new):
+    def load(rest):
+        Path("orders.csv").write_text(
+            f"person,at,amount,{rest}".replace("TIME", "2026-01-01T10:00Z")
+        )
+        return cli("track", "orders.csv", "--event", "purchase")[1]
+
+    assert "1 new" in load("Invoice,status\na,TIME,7.5,536365,paid")
+    assert f" {new} new" in load(later)
+    assert " 0 new" in load(later)
+
+
+@pytest.mark.parametrize("header", ["Email Address", "E-Mail"])
+def test_an_unsubscribed_address_is_found_under_its_usual_headers(track, cli, header):
+    Path("left.csv").write_text("person\nbo@example.com\n")
+    cli("suppress", "left.csv")
+    Path("list.csv").write_text(f"person,{header}\n18,Bo@example.com\n19,z@example.com\n")
+    assert "suppressed 1" in cli(*DECIDE, "--send", "w2")[2]
+
+
+def test_files_of_an_earlier_split_are_pointed_out(track, cli):
+    Path("out-retired.csv").write_text("person\na\n")
+    assert "not of this run: out-retired.csv" in cli(*DECIDE, "--split", "-o", "out.csv")[1]

@@ -7,12 +7,16 @@ from difflib import get_close_matches
 import polars as pl
 
 from befit.errors import BefitError
+from befit.people.profiles import decoded
 from befit.spec.campaign import CampaignSpec
 from befit.spec.goal import Goal
 from befit.spec.values import attribute_name, event_name
 
 HAPPENED = "happened"  # a count, a yes or no, or a time
 _KINDS = ("action", "activity", "activity_type", "event_name", "event_type", "status")
+_TIMES = re.compile(
+    r"(created|occurred|ordered|paid|clicked)_at|((event|order)_)?(date|time|timestamp)"
+)
 _SUBSCRIBED = ("subscribed", "opted_in", "accepts_marketing", "accepts_email_marketing")
 _UNSUBSCRIBED = ("unsubscribed", "unsubscribed_at", "opted_out")
 _STATUSES = ("status", "state", "email_status", "subscription_status", "email_marketing_consent")
@@ -48,6 +52,37 @@ def only_events(rows: pl.DataFrame, event: str | None) -> pl.DataFrame:
                     f"'{cells.filter(~same)[0]}'. Use --column event={name} in place of --event."
                 )
     return rows
+
+
+def unnested(rows: pl.DataFrame) -> pl.DataFrame:
+    """Rows may be shaped like a single event, with their `properties` in one object."""
+    cells = rows.get_column("properties", default=None)
+    if cells is not None and cells.dtype == pl.String and cells.str.contains(r"^\{.*\}$").all():
+        inner = decoded(cells.fill_null("{}")) if cells.count() else pl.DataFrame()
+    elif cells is not None and cells.dtype == pl.Struct:
+        inner = cells.struct.unnest()
+    else:
+        return rows
+    named = {attribute_name(column.name): column for column in inner}
+    taken = {*rows.columns, "event", "at", "id"}
+    own = [column.alias(name) for name, column in named.items() if name not in taken]
+    return rows.drop("properties").hstack(own)
+
+
+def require_times(rows: pl.DataFrame, send: str | None) -> None:
+    """A row without a time is dated at its send, or else now, which must not happen by mistake."""
+    if "at" in rows.columns and "send" not in rows.columns:
+        if 0 < rows["at"].null_count() < rows.height:
+            raise BefitError(
+                "Some rows have a time and some have none. If nothing happened in those, leave "
+                f"them out with --column {HAPPENED}=COLUMN, naming the column of times."
+            )
+    elif not send and not {"at", "send"} & set(rows.columns):
+        for name in filter(_TIMES.fullmatch, rows.columns):
+            raise BefitError(
+                f"The column '{name}' seems to say when each event happened. Name it with --at "
+                f'(in Python, befit.Table(..., columns={{"at": "{name}"}})), or name the send.'
+            )
 
 
 def with_our_campaigns(rows: pl.DataFrame, ours: Sequence[str], send: str | None) -> pl.DataFrame:

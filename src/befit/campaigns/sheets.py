@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from glob import escape
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ import polars as pl
 
 from befit.campaigns import suppressed
 from befit.campaigns.decide_many import decide_table
+from befit.campaigns.decision import NO_LONGER_ELIGIBLE
 from befit.campaigns.live import Loader
 from befit.errors import BefitError, suggest
 from befit.policy.draws import keys_of
@@ -19,6 +21,7 @@ from befit.spec.rules import rule
 from befit.spec.templates import template
 from befit.spec.variants import Variants
 from befit.tables import TableLike
+from befit.tables.table import refuse_to_overwrite
 from befit.tables.writing import TableWriter
 
 MAX_FILES = 500
@@ -47,6 +50,8 @@ class Written:
         if self.left_out:
             counts = (f"{why.replace('_', ' ')} {n:,}" for why, n in self.left_out.items())
             lines.append(f"Left out: {', '.join(counts)}.")
+        if NO_LONGER_ELIGIBLE in self.left_out:
+            lines.append("Those no longer eligible were decided before. A new send starts afresh.")
         if self.rationed:
             lines.append(f"The budget or a limit kept offers from {self.rationed:,} people.")
         return "\n".join([*lines, *self.failures, *self.warnings])
@@ -79,6 +84,7 @@ def decide_to_file(
     split: bool,
 ) -> Written:
     """Recipients only, each once. The files appear after the decisions are stored."""
+    refuse_to_overwrite(table, path)
     loader = Loader(loader.db, loader.name, [*loader.plugins, suppressed.for_the_rest])
     variants = loader.current().variants
     if split and len(variants) > MAX_FILES:
@@ -118,6 +124,10 @@ def decide_to_file(
     written.warnings = lacking(loader.current().spec, met.attributes) if written.rows else []
     written.left_out = dict(left_out.most_common())
     written.files = sorted(str(writer.path) for writer in writers.values() if writer.path)
+    if split and path:
+        beside = {str(other) for other in path.parent.glob(f"{escape(path.stem)}-*{path.suffix}")}
+        if older := sorted(beside - set(written.files)):
+            written.warnings.append(f"Warning: not of this run: {', '.join(older[:5])}.")
     return written
 
 
@@ -139,7 +149,7 @@ def lacking(spec: CampaignSpec, known: set[str]) -> list[str]:
     return [
         f"Warning: the spec reads '{name}', which nobody here has. {suggest(name, sorted(known))}"
         for name in sorted(read - known)
-        if "." not in name
+        if "." not in name and not any(other.startswith(f"{name}.") for other in known)
     ]
 
 

@@ -8,7 +8,7 @@ import polars as pl
 
 from befit.campaigns.plugins import Gate, Revision
 from befit.people.identity import Identities, Identity
-from befit.people.suppression import EMAIL, Suppressions
+from befit.people.suppression import ADDRESSES, EMAIL, Suppressions
 from befit.spec.campaign import CampaignSpec
 from befit.store import Database, suppressions
 from befit.store.specs import CampaignRow
@@ -21,7 +21,7 @@ class Suppressed(Gate):
 
     def __init__(self, listed: Suppressions, spec: CampaignSpec) -> None:
         self._list = listed
-        self._addresses = {EMAIL, spec.delivery.address if spec.delivery else EMAIL}
+        self._addresses = {*ADDRESSES, spec.delivery.address if spec.delivery else EMAIL}
 
     def blocks_many(self, who: Identities, context: pl.DataFrame, now: int) -> np.ndarray:
         addresses = [context[name] for name in self._addresses if name in context.columns]

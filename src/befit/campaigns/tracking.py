@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from befit import tables
-from befit.campaigns import event_ids, event_tables
+from befit.campaigns import event_tables, repeats
 from befit.campaigns.decision import send_name
 from befit.campaigns.ledger import candidates
 from befit.errors import BefitError, suggest
@@ -61,7 +61,10 @@ def track_table(
     # A program that leaves out an amount or repeats an id means to, as in `track`.
     is_file = tables.is_file(table)
     for read in tables.read_slices(table, shape):
-        rows = _completed(db, event_tables.only_events(read, event), event, send)
+        rows = event_tables.only_events(event_tables.unnested(read), event)
+        if is_file or send:
+            event_tables.require_times(rows, send)
+        rows = _completed(db, rows, event, send)
         if is_file:
             event_tables.require_amounts(rows, applied)
             rows = event_tables.with_our_campaigns(rows, names, send)
@@ -74,13 +77,18 @@ def track_table(
             "decision earned them. Name the column of times with --at, or the send with --send."
         )
     warnings = event_tables.near_misses(prepared["name"].unique().to_list(), applied)
-    if is_file and prepared["id"].count():
-        warnings += event_ids.doubts(db, prepared, set(shape.numbers))
+    repeated: pl.Series | bool = False
+    if is_file:
+        warnings += repeats.doubts_about_ids(db, prepared, set(shape.numbers))
+        repeated = repeats.stored_otherwise(db, prepared, rows.columns)
     prepared = prepared.with_columns(pl.col("at").fill_null(db.now()))
-    added = events.store(db, prepared, timed)
+    added = events.store(db, prepared, timed, but=repeated)
     matched = _matched(db, prepared, campaigns)
     if send and prepared.height and not matched:
-        warnings.append(f"Warning: none belongs to '{send}'. Check the ids and the time zone.")
+        warnings.append(
+            f"Warning: none belongs to '{send}'. Check the ids, the time zone, and that they fall "
+            "in the goal's window, which opens with the decision."
+        )
     return Tracked(prepared.height, added, matched, warnings)
 
 
@@ -103,11 +111,6 @@ def _completed(
             rows = rows.drop(name)
         if value:
             rows = rows.with_columns(pl.lit(value).alias(name))
-    if send and "at" in rows.columns and 0 < rows["at"].null_count() < rows.height:
-        raise BefitError(
-            "Some rows have a time and some have none. If nothing happened in those, leave them "
-            f"out with --column {event_tables.HAPPENED}=COLUMN, naming the column of times."
-        )
     if "at" not in rows.columns:
         rows = rows.with_columns(at=pl.lit(None, pl.Int64))
     if "send" in rows.columns:

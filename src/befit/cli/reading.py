@@ -4,7 +4,6 @@ import sys
 from collections.abc import Callable
 from functools import wraps
 from inspect import Parameter, signature
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -86,10 +85,3 @@ def _progress(done: int, total: int) -> None:
     if sys.stderr.isatty():
         line = f"{done / total:.0%} of {total:,} rows" if done < total else ""
         print(f"{line:<30}", end="\r", file=sys.stderr, flush=True)
-
-
-def output_beside(table: Table, to: str | None) -> Path | None:
-    """The file to write, which must not be the one that is read."""
-    if to and Path(to).resolve() == Path(table.source).expanduser().resolve():
-        raise BefitError(f"{to} is the list itself. Give -o another name.")
-    return Path(to) if to else None

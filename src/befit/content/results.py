@@ -14,7 +14,9 @@ from befit.store import Database, content
 MAX_ROWS = 200_000
 
 _OWN = "campaign", "sent", "converted", "at"
-_LABELS = re.compile(r"(.*_)?(id|variant|status|type|date|time|day|weekday|url|link|rate)")
+_LABELS = re.compile(
+    r"(.*_)?(id|variant|winner|list|segment|audience|status|type|date|time|day|weekday|url|link|rate)"
+)
 
 
 @dataclass(frozen=True)

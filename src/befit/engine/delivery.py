@@ -13,7 +13,7 @@ from befit.campaigns.event_tables import HAPPENED, STANDINGS, only_leavers
 from befit.campaigns.training import Training
 from befit.engine.base import CampaignBase, EngineBase
 from befit.engine.extension import Extension, Job
-from befit.people.suppression import EMAIL, LISTED, Suppressions
+from befit.people.suppression import ADDRESSES, LISTED, Suppressions
 from befit.spec.time import SECOND
 from befit.spec.values import person_id
 from befit.store import Database
@@ -68,7 +68,7 @@ class EngineDelivery(EngineBase):
 
     def suppress(self, people: tables.TableLike) -> int:
         """Stops all messages to a table's `person` and `email`. Returns the number of rows."""
-        shape = tables.Shape(texts=(EMAIL, HAPPENED, *STANDINGS), attributes=False)
+        shape = tables.Shape(texts=(*ADDRESSES, HAPPENED, *STANDINGS), attributes=False)
         parts = [only_leavers(rows) for rows in tables.read_slices(people, shape)]
         for rows in parts:
             Suppressions(self.db).add(rows.with_columns(reason=pl.lit(LISTED)))

@@ -110,18 +110,20 @@ def _with_machines_apart(prepared: pl.DataFrame) -> pl.DataFrame:
     return joined.with_columns(name=pl.coalesce("true", "name")).drop("true")
 
 
-def store(db: Database, prepared: pl.DataFrame, timed: pl.Series) -> int:
+def store(
+    db: Database, prepared: pl.DataFrame, timed: pl.Series, *, but: pl.Series | bool = False
+) -> int:
     """Returns how many were new. Rows that were not `timed` by their sender are always new.
 
     Equal rows in one table are separate events, such as two equal purchases on one day; the same
-    table again adds nothing.
+    table again adds nothing. `but` marks rows that are known to be stored.
     """
     nth = pl.int_range(pl.len()).over("person", "name", "at", "properties")
     repeat = prepared.select(pl.when(pl.col("id").is_null()).then(nth).otherwise(0)).to_series()
     digests = keys_of(prepared["id"].fill_null(prepared["properties"])) + repeat.to_numpy()
     anonymous = (~timed & prepared["id"].is_null()).to_numpy()
     digests += np.where(anonymous, secrets.randbits(62), 0)
-    rows = prepared.with_columns(digest=digests).filter(FIRST_OF_ITS_ID)
+    rows = prepared.with_columns(digest=digests).filter(FIRST_OF_ITS_ID, ~pl.lit(but))
     stops = [name for name in rows["name"].unique() if reason_for(name)]
     with db.write(events.LOCK):
         added = events.add(db, rows)

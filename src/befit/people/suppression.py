@@ -20,6 +20,7 @@ from befit.spec.values import as_text
 from befit.store import Database, suppressions
 
 EMAIL = "email"
+ADDRESSES = (EMAIL, "e_mail", "email_address", "e_mail_address", "emailaddress", "customer_email")
 UNSUBSCRIBED, BOUNCED, COMPLAINED, LISTED = "unsubscribed", "bounced", "complained", "listed"
 
 _BUCKETS = 1 << 24
@@ -132,5 +133,5 @@ class Suppressions:
 
     def _with_addresses(self, rows: pl.DataFrame) -> pl.DataFrame:
         stored = profiles.for_many(self.db, Identities(self.db, rows["person"]))
-        known = [_plain(frame[EMAIL]) for frame in (rows, stored) if EMAIL in frame.columns]
+        known = [_plain(f[name]) for f in (rows, stored) for name in ADDRESSES if name in f.columns]
         return rows.with_columns(pl.coalesce(*known, pl.lit(None, pl.String)).alias(EMAIL))

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
-from typing import Any
+from itertools import takewhile
+from typing import Any, cast
 
 from befit.errors import BefitError
 from befit.spec.values import AS_WRITTEN, attribute_name
@@ -55,12 +56,16 @@ class Template:
         if len(text) > MAX_TEMPLATE_LENGTH:
             raise BefitError(f"A text may have {MAX_TEMPLATE_LENGTH:,} characters.")
         self.text, self.is_fixed = text, not list(tags(text))
-        self._names = {} if self.is_fixed else {n: attribute_name(n) for n in self._parse(html)}
-        self.attributes = sorted(set(self._names.values()))
+        paths = [] if self.is_fixed else self._parse(html)
+        self._names = {path[0]: attribute_name(path[0]) for path in paths}
+        # To Liquid `persona.interest` is a key of `persona`, but a context has it as one name.
+        starts = {path[:end] for path in paths for end in range(2, len(path) + 1)}
+        self._dotted = {path: attribute_name(".".join(path)) for path in sorted(starts)}
+        self.attributes = sorted({*self._names.values(), *self._dotted.values()})
         self.columns = [name + end for name in self.attributes for end in ("", AS_WRITTEN)]
 
-    def _parse(self, html: bool) -> list[str]:
-        """Returns the names that it reads, as they are written."""
+    def _parse(self, html: bool) -> list[tuple[str, ...]]:
+        """Returns the names that it reads, as they are written, and split at their dots."""
         from liquid.exceptions import LiquidError
 
         from befit.spec import sandbox
@@ -75,12 +80,17 @@ class Template:
         for name in used.filters:
             if name not in sandbox.environment(html).filters:
                 raise BefitError(f"The template `{self.text:.80}` has no filter '{name}'.")
-        return list(used.globals)
+        read = (variable.segments for variables in used.globals.values() for variable in variables)
+        paths = (tuple(takewhile(lambda part: isinstance(part, str), path)) for path in read)
+        return cast(list[tuple[str, ...]], [path for path in paths if path])
 
     def render(self, context: Mapping[str, Any]) -> str:
         if self.is_fixed:
             return self.text
         values = {written: _shown(context, name) for written, name in self._names.items()}
+        for path, name in self._dotted.items():
+            if context.get(name) is not None:
+                values = _with(values, path, _shown(context, name))
         try:
             return self._parsed.render(values)
         except Exception as error:  # filters raise whatever their arguments provoke
@@ -100,6 +110,13 @@ class _Written(float):
 
     def __str__(self) -> str:
         return self.text
+
+
+def _with(values: Any, path: tuple[str, ...], value: Any) -> Any:
+    if not path:
+        return value
+    values = values if isinstance(values, dict) else {}
+    return values | {path[0]: _with(values.get(path[0]), path[1:], value)}
 
 
 def _shown(context: Mapping[str, Any], name: str) -> Any:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -46,6 +47,14 @@ TableLike = Table | pl.DataFrame | str | PathLike[str] | Any  # Any: a pandas fr
 
 def is_file(table: TableLike) -> bool:
     return isinstance(table.source if isinstance(table, Table) else table, str | PathLike)
+
+
+def refuse_to_overwrite(table: TableLike, output: Path | None) -> None:
+    source = table.source if isinstance(table, Table) else table
+    if not output or not isinstance(source, str | PathLike):
+        return
+    if output.resolve() == Path(source).expanduser().resolve():
+        raise BefitError(f"{output} is the list itself. Write to another file.")
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from befit.cli import shared
-from befit.cli.reading import File, output_beside, reads_table
+from befit.cli.reading import File, reads_table
 from befit.cli.shared import CampaignName, Json, app, open_engine, show
 from befit.errors import BefitError
 
@@ -37,13 +37,13 @@ def decide(
         show(there.decide(table, to, send=send, dry_run=dry_run), as_json)
         return
     shared.refuse_lake_alone(context)
-    chosen, output = open_engine(context).campaign(campaign), output_beside(table, to)
-    if output is None and (split or as_json):
+    chosen = open_engine(context).campaign(campaign)
+    if not to and (split or as_json):
         raise BefitError("--split and --json need -o, the file to write.")
     written = chosen.decide_to_file(
-        table, output, send=send, dry_run=dry_run, wave=_share(wave), split=split
+        table, to or None, send=send, dry_run=dry_run, wave=_share(wave), split=split
     )
-    if output:
+    if to:
         show(written, as_json)
     else:
         typer.echo(written, err=True)

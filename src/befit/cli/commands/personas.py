@@ -1,11 +1,12 @@
 """Persona models."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from befit.cli import shared
-from befit.cli.reading import File, Table, output_beside, reads_table
+from befit.cli.reading import File, Table, reads_table
 from befit.cli.shared import Json, app, open_engine, show
 from befit.errors import BefitError
 
@@ -68,7 +69,9 @@ def classify(
         lake = shared.open_lake(context, spark)
         lake.save(lake.persona_model(model).classify(table), to)
     else:
-        output = output_beside(table, to)
+        from befit.tables.table import refuse_to_overwrite
+
+        refuse_to_overwrite(table, output := Path(to) if to else None)
         shared.write(open_engine(context).persona_model(model).classify_batch(table), output)
 
 

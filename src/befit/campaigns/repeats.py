@@ -1,5 +1,6 @@
-"""Catches an `id` column that numbers rows or subscribers, and would have events dropped."""
+"""Which rows of a file of events are stored already, however its tool spelt them that time."""
 
+import re
 from collections.abc import Collection
 
 import polars as pl
@@ -12,10 +13,14 @@ from befit.store import Database, events
 
 _SAME_MOMENT = 600 * SECOND
 _SAME_DAY = 2 * DAY  # a date without a time, or a time in another zone
+_CHANGING = re.compile("status|state$|updated|modified|exported")
 
 
-def doubts(db: Database, prepared: pl.DataFrame, amounts: Collection[str]) -> list[str]:
-    """A warning if some rows have the id of what looks like another event. If most do, an error."""
+def doubts_about_ids(db: Database, prepared: pl.DataFrame, amounts: Collection[str]) -> list[str]:
+    """A warning if some rows have the id of what looks like another event.
+
+    If most do, the column numbers rows or subscribers, and that is an error.
+    """
     rows = prepared.drop_nulls("id").with_columns(new=True)
     stored = events.with_ids(db, rows["id"].unique()).with_columns(new=False)
     both = pl.concat([stored, rows.select(stored.columns)]).filter(pl.len().over("id", "name") > 1)
@@ -53,4 +58,39 @@ def doubts(db: Database, prepared: pl.DataFrame, amounts: Collection[str]) -> li
     raise BefitError(
         f"{found}, so nothing was stored. If that column is not each event's own id, but numbers "
         "rows, subscribers or invoices, give it another name, as in --column number=ID."
+    )
+
+
+def stored_otherwise(db: Database, prepared: pl.DataFrame, columns: Collection[str]) -> pl.Series:
+    """Whether each row without an id is an event that is stored, perhaps with other properties.
+
+    It is if person, name and time agree, and so do those of `columns` that both have. Each stored
+    event stands for one row only.
+    """
+    keys, repeated = ["person", "name", "at"], pl.repeat(False, prepared.height, eager=True)
+    rows = prepared.with_row_index("row").filter(pl.col("id").is_null()).drop_nulls("at")
+    if not rows.height:
+        return repeated
+    first, last = rows.select(pl.min("at"), last=pl.max("at")).row(0)
+    wanted = events.Wanted(rows["name"].unique().to_list(), first, last, first, properties=True)
+    stored = events.of_each(db, rows["person"].unique(), wanted).join(rows, on=keys, how="semi")
+    lasting = [name for name in columns if not _CHANGING.search(name)]
+    shared = [c.name for c in properties(stored, lasting or ["_"]) if c.count()]
+
+    def numbered(some: pl.DataFrame) -> pl.DataFrame:
+        told = [_plain(cells) for cells in properties(some, shared or ["_"])]
+        some = some.with_columns(told=pl.concat_str(told, separator="\t"))
+        return some.with_columns(nth=pl.int_range(pl.len()).over(*keys, "told"))
+
+    rows = rows.join(stored, on=keys, how="semi", maintain_order="left")
+    found = numbered(rows).join(numbered(stored), on=[*keys, "told", "nth"], how="semi")
+    return repeated.scatter(found["row"], True)
+
+
+def _plain(cells: pl.Series) -> pl.Series:
+    """7.5 from a column of numbers, and "7.50" from one that also has words, are the same."""
+    return (
+        cells.str.replace(r"^(-?\d+\.\d*?)0+$", "$1")
+        .str.replace(r"^(-?\d+)\.$", "$1")
+        .fill_null("")
     )
