@@ -185,6 +185,15 @@ def test_overlapping_exports_add_only_what_is_new(track, cli, later, new):
     assert " 0 new" in load(later)
 
 
+def test_orders_that_were_stored_without_their_amount_can_be_loaded_with_it(cli):
+    Path("orders.csv").write_text("person,at,Total\na,2026-01-01T10:00Z,7\n")
+    load = "track", "orders.csv", "--event", "purchase"
+    cli(*load)
+    Path("spec.toml").write_text(SPEC)
+    cli("apply", "spec.toml")
+    assert "1 new" in cli(*load, "--column", "amount=Total")[1]
+
+
 @pytest.mark.parametrize("header", ["Email Address", "E-Mail"])
 def test_an_unsubscribed_address_is_found_under_its_usual_headers(track, cli, header):
     Path("left.csv").write_text("person\nbo@example.com\n")

@@ -61,11 +61,13 @@ def doubts_about_ids(db: Database, prepared: pl.DataFrame, amounts: Collection[s
     )
 
 
-def stored_otherwise(db: Database, prepared: pl.DataFrame, columns: Collection[str]) -> pl.Series:
+def stored_otherwise(
+    db: Database, prepared: pl.DataFrame, columns: Collection[str], amounts: Collection[str]
+) -> pl.Series:
     """Whether each row without an id is an event that is stored, perhaps with other properties.
 
-    It is if person, name and time agree, and so do those of `columns` that both have. Each stored
-    event stands for one row only.
+    It is if person, name, time and amounts agree, and so do the other `columns` that both have.
+    Each stored event stands for one row only.
     """
     keys, repeated = ["person", "name", "at"], pl.repeat(False, prepared.height, eager=True)
     rows = prepared.with_row_index("row").filter(pl.col("id").is_null()).drop_nulls("at")
@@ -75,7 +77,9 @@ def stored_otherwise(db: Database, prepared: pl.DataFrame, columns: Collection[s
     wanted = events.Wanted(rows["name"].unique().to_list(), first, last, first, properties=True)
     stored = events.of_each(db, rows["person"].unique(), wanted).join(rows, on=keys, how="semi")
     lasting = [name for name in columns if not _CHANGING.search(name)]
-    shared = [c.name for c in properties(stored, lasting or ["_"]) if c.count()]
+    shared = [
+        c.name for c in properties(stored, lasting or ["_"]) if c.count() or c.name in amounts
+    ]
 
     def numbered(some: pl.DataFrame) -> pl.DataFrame:
         told = [_plain(cells) for cells in properties(some, shared or ["_"])]
@@ -89,8 +93,4 @@ def stored_otherwise(db: Database, prepared: pl.DataFrame, columns: Collection[s
 
 def _plain(cells: pl.Series) -> pl.Series:
     """7.5 from a column of numbers, and "7.50" from one that also has words, are the same."""
-    return (
-        cells.str.replace(r"^(-?\d+\.\d*?)0+$", "$1")
-        .str.replace(r"^(-?\d+)\.$", "$1")
-        .fill_null("")
-    )
+    return cells.str.replace(r"^(-?\d+)(?:\.0*|(\.\d*[1-9])0+)$", "$1$2").fill_null("")

@@ -80,7 +80,7 @@ def track_table(
     repeated: pl.Series | bool = False
     if is_file:
         warnings += repeats.doubts_about_ids(db, prepared, set(shape.numbers))
-        repeated = repeats.stored_otherwise(db, prepared, rows.columns)
+        repeated = repeats.stored_otherwise(db, prepared, rows.columns, shape.numbers)
     prepared = prepared.with_columns(pl.col("at").fill_null(db.now()))
     added = events.store(db, prepared, timed, but=repeated)
     matched = _matched(db, prepared, campaigns)
