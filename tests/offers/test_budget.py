@@ -153,3 +153,14 @@ def test_the_answers_and_the_report_say_that_the_budget_withheld_offers(lite):
             "over_budget"
         }
     assert "has kept offers from people 40 times" in " ".join(str(made.report()).split())
+
+
+@pytest.mark.parametrize("key", ["opt_in", "trip", "amount"])
+def test_names_that_past_offers_depend_on_cannot_change(lite, clock, key):
+    made = programme(lite, offers={key: "misspelt"})
+    made.decide("ann")
+    complete(lite, clock, ["ann"])
+    assert programme(lite).progress("ann").status == "completed"
+    with pytest.raises(befit.BefitError, match=f"`offers.{key}` cannot change"):
+        programme(lite, offers={key: "new_till"})
+    assert made.progress("ann").status == "completed"

@@ -26,7 +26,10 @@ def test_one_members_past_offers_are_those_that_a_table_gives(lite, clock):
             amount = dice.choices([29.9999, 30.0, 45.0, 0.0, None, -30.0], [40] * 5 + [1])[0]
             rows.append(row | {"amount": amount, "order_id": str(dice.randrange(1500))})
         clock.advance(days=7)
-    lite.track_batch(pl.DataFrame(rows, infer_schema_length=None))
+    told = pl.DataFrame(rows, infer_schema_length=None)
+    nth = pl.int_range(pl.len()).over("person", "order_id")  # a table holds an order once
+    for _, part in told.group_by(nth.alias("nth")):
+        lite.track_batch(part)
     for device, person in zip(people[:10], people[5:15], strict=True):
         lite.link(device, person)
     db, book = lite.db, Book.of(made.loader.current())

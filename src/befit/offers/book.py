@@ -3,7 +3,9 @@
 import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from typing import Any
 
+import orjson
 import polars as pl
 
 from befit.campaigns import standing
@@ -15,10 +17,12 @@ from befit.offers.baskets import RETOLD, Event, baskets
 from befit.offers.life import Life, Rules, Terms, follow, lives
 from befit.people.identity import Identities, Identity
 from befit.spec.time import duration
-from befit.store import Database, offers
+from befit.store import Database, offers, reports
+from befit.store.decisions import ALWAYS
 from befit.store.specs import CampaignRow
 
 _PEOPLE_AT_ONCE = 10_000  # each with all their purchases
+_SAMPLED_EVENTS = 1_000
 _MINUS = re.compile("|".join(offers.MINUS))
 
 
@@ -71,6 +75,11 @@ class Book:
 
     def events(self, who: Identities, names: Sequence[str], first: int, last: int) -> pl.DataFrame:
         return who.with_owner(offers.events_of(self.db, who.ids, names, first, last))
+
+    def latest(self, event: str) -> list[dict[str, Any]]:
+        """The properties of a sample of anybody's events, to see how they are sent."""
+        found = reports.latest_events(self.db, event, ALWAYS, _SAMPLED_EVENTS)
+        return [orjson.loads(text) for text in found["properties"]]
 
     def spending(self, who: Identities, first: int, last: int, now: int) -> pl.DataFrame:
         """The purchases from `first` to `last`, and all that it takes to match their refunds.

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from befit.campaigns.live import load_revision
 from befit.errors import BefitError
+from befit.offers.baskets import units_of
 from befit.offers.book import Book, offers_in
 from befit.spec.document import Spec
 from befit.spec.time import duration
@@ -31,6 +32,7 @@ def _keep_promises(db: Database, row: CampaignRow) -> None:
     book, earlier = (Book(db, row, load_revision(db, row.id, row.revision - n)) for n in (0, 1))
     if not any(one.revision.spec.offer_components for one in (book, earlier)):
         return
+    _keep_meanings(book, earlier)
     before, now = earlier.offers, offers_in(book.revision)
     known = before.keys() | earlier.revision.variants.ids
     changed = [v for v in book.revision.variants.ids if v in known and before.get(v) != now.get(v)]
@@ -41,3 +43,21 @@ def _keep_promises(db: Database, row: CampaignRow) -> None:
             "change. Give the new terms another name. Whoever holds the old offer can still "
             "complete it."
         )
+
+
+def _keep_meanings(book: Book, earlier: Book) -> None:
+    """Past offers are worked out afresh, so a name can be put right only while it finds nothing."""
+    for key in "opt_in", "trip", "refund", "amount":
+        name = getattr(earlier.programme, key)
+        if name == getattr(book.programme, key):
+            continue
+        if key == "amount":
+            found = any(units_of(read.get(name)) for read in earlier.latest(earlier.programme.trip))
+        else:
+            found = bool(earlier.latest(name))
+        if found and earlier.offers.keys() & offers.made(book.db, book.row.id, *ALWAYS):
+            raise BefitError(
+                f"{book.row.name}: members have had offers that count '{name}', so `offers.{key}` "
+                "cannot change: it would change who has completed them. Keep sending events "
+                "under that name, or pause this campaign and start another."
+            )

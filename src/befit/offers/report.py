@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from typing import Any
 
-import orjson
 import polars as pl
 
 from befit.measure.estimate import Estimate
@@ -17,10 +16,7 @@ from befit.present import Notice, Section
 from befit.present.document import Block, Figure, Figures, Table, Text
 from befit.present.numbers import MISSING, Scale, amount, percent
 from befit.spec.offers import UNITS
-from befit.store import reports
-from befit.store.decisions import ALWAYS
 
-_SAMPLED_PURCHASES = 1_000
 _MANY_WITHHELD = 0.05
 _RATE_NAMES = {"opt_in_rate": "Opt-in rate", "completion_rate": "Completion rate"}
 _COUNTS = "offered", "added", "completed"
@@ -151,14 +147,9 @@ def _withheld(book: Book) -> Iterator[Notice]:
         )
 
 
-def _latest(book: Book, event: str) -> list[dict[str, Any]]:
-    found = reports.latest_events(book.db, event, ALWAYS, _SAMPLED_PURCHASES)
-    return [orjson.loads(text) for text in found["properties"]]
-
-
 def _unread_refunds(book: Book) -> Iterator[Notice]:
     refund, name = book.programme.refund, book.programme.amount
-    latest = _latest(book, refund)
+    latest = book.latest(refund)
     lacking = [read for read in latest if units_of(read.get(name)) is None]
     if unread := sum(not is_whole_refund(read, name) for read in lacking):
         yield Notice(
@@ -170,7 +161,7 @@ def _unread_refunds(book: Book) -> Iterator[Notice]:
 
 def _without_amounts(book: Book) -> Iterator[Notice]:
     trip, name = book.programme.trip, book.programme.amount
-    latest = _latest(book, trip)
+    latest = book.latest(trip)
     if lacking := sum(units_of(read.get(name)) is None for read in latest):
         yield Notice(
             "purchases_without_amount",

@@ -14,7 +14,7 @@ _ORDER_NAMES.insert(2, "order")  # a bare "invoice" or "transaction" is as often
 _MONEY = re.compile(r"amount|total|value|revenue|price|^refund(ed)?$")
 
 # Of a number in lower case: what stands before it, or the whole of a word for "none".
-NOT_THE_NUMBER = r"^(?:n/?a$|null$|none$|nan$|(?:order)?[\s#:_-]*0*)"
+NOT_THE_NUMBER = r"^(?:n/?a$|null$|none$|nan$|(?:order)?[\s#:_-]*(?:0+\B)?)"
 _NOT_THE_NUMBER = re.compile(NOT_THE_NUMBER)
 
 
