@@ -55,8 +55,10 @@ class Writer:
             try:
                 writing = self._threads.submit(self._write, group)
                 # The thread gives up the interpreter at every statement, and a busy loop would
-                # hardly hand it back: under overload nothing would be stored. So the loop waits.
-                wait([writing], min(_HEAD_START * len(group), _LONGEST))
+                # hardly hand it back: under overload nothing would be stored. So the loop waits,
+                # unless there is no overload and other groups could be written meanwhile.
+                if self._db.writers == 1 or len(group) > _SMALL_GROUP:
+                    wait([writing], min(_HEAD_START * len(group), _LONGEST))
                 results = writing.result() if writing.done() else await asyncio.wrap_future(writing)
                 self._committed(len(group))
             except Exception as error:
