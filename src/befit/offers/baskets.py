@@ -77,7 +77,7 @@ def _read(events: Iterable[Event], programme: Programme) -> tuple[list[Basket], 
         if units is None and name == refund and is_whole_refund(read, amount):
             units = _ALL
         if units is not None:
-            order = _order_in(read)
+            order = order_number(read.get("order_id")) or _order_in(read)
             number = order or order_number(id)
             basket = Basket(at, abs(units), order, number, id or "", name, text, read)
             (refunds if name == refund or units < 0 else purchases).append(basket)
@@ -105,6 +105,8 @@ def _without_copies(refunds: list[Basket]) -> Iterator[Basket]:
 
 def _one_for_each_order(purchases: list[Basket]) -> list[Basket]:
     """An order has its first time and its latest amount: of several at one time, the smallest."""
+    if len({basket.number for basket in purchases}) == len(purchases):
+        return purchases
     orders: dict[object, Basket] = {}
     told: dict[str, int] = {}
     for place, basket in enumerate(purchases):

@@ -26,6 +26,8 @@ def order_names(names: tuple[str, ...]) -> list[str]:
 
 def order_number(value: Any) -> str:
     """1001, "#1001", "01001" and "Order-1001" are one number. Empty if there is none."""
+    if type(value) is str and value[:1].isalnum() and value[0] not in "0nNoO":
+        return value.rstrip().lower()  # most have nothing to take off, and this is quicker
     text = None if isinstance(value, dict | list) else as_text(value)
     return _NOT_THE_NUMBER.sub("", text.lower()) if text else ""
 
