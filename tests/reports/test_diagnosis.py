@@ -160,3 +160,20 @@ def test_a_weighted_goal_is_not_taken_for_one_event(lite, clock, weights, conver
     report = made.report()
     assert converting in str(report)
     assert report.to_dict()["lift"]["holdout"]["code"] == lift_code
+
+
+@pytest.mark.parametrize(
+    ("send", "named"), [("week-{}", "of 'week-1', "), ("", "of 12 Jan 2026, ")]
+)
+def test_an_export_that_was_skipped(lite, clock, send, named):
+    made, times = campaign(lite), []
+    for week in range(3):
+        made.decide_batch(people(300), send=send.format(week) or None)
+        times.append(clock.now)
+        clock.advance(days=7)
+    clicks(lite, people(30), times[0])
+    assert "events_missing" not in codes(made)
+    clicks(lite, people(30), times[2])
+    assert named in codes(made)["events_missing"]["text"]
+    clicks(lite, people(30), times[1])
+    assert "events_missing" not in codes(made)

@@ -10,7 +10,7 @@ from befit.errors import suggest
 from befit.people.identity import Identities
 from befit.policy import credit
 from befit.present import Notice
-from befit.present.numbers import moment
+from befit.present.numbers import day, moment
 from befit.reports.results import Results
 from befit.spec.fields import parse
 from befit.spec.goal import Goal
@@ -21,11 +21,13 @@ from befit.store.decisions import ALWAYS
 
 _SAMPLED_EVENTS = 1_000
 _MISSED = 10  # conversions that were due, before their absence is remarked on
-_NAMED = 5  # other campaigns
+_NAMED = 5  # other campaigns, or sends
+_RECENT_DAYS = 60  # an older gap is no longer pointed out, as it may never be filled
 
 
 def check_events(ledger: Ledger, results: Results) -> Iterator[Notice]:
     goal, programme = ledger.goal, ledger.live.spec.offers
+    yield from _skipped(results)
     if not ledger.chunks:
         return
     if goal.weights or goal.event == COMPLETED:  # worked out from an offer's events
@@ -122,6 +124,30 @@ def _stopped(ledger: Ledger, results: Results, times: pl.Series, end: int) -> It
             f"'{ledger.goal.event}' events stop at {moment(last)}, although windows were open "
             "after that. Load the latest export, or check the tracking: until then, the rates "
             "here are too low.",
+        )
+
+
+def _skipped(results: Results) -> Iterator[Notice]:
+    """Sends, or days without one, that earned nothing although later ones did."""
+    first, conversions = pl.col("first"), pl.col("conversions")
+    occasions = results.treated.group_by("send", pl.when(pl.col("send") == "").then("day")).agg(
+        pl.sum("n"), conversions.sum(), first.min(), pl.col("closed").all()
+    )
+    usual_rate = conversions.sum() / pl.col("n").filter(conversions > 0).sum()
+    skipped = occasions.filter(
+        "closed",
+        conversions == 0,
+        pl.col("n") * usual_rate >= 2 * _MISSED,  # twice, since sends differ and there are many
+        first < first.filter(conversions > 0).max(),
+        first > first.max() - _RECENT_DAYS * DAY,
+    )
+    latest = skipped.sort("first").tail(_NAMED).select("send", "first")
+    if names := [f"'{send}'" if send else day(at) for send, at in latest.iter_rows()]:
+        yield Notice(
+            "events_missing",
+            f"Nobody converted after the decisions of {', '.join(names)}, which chance cannot "
+            "explain. Load those events, or check their ids and tags: until then, what was sent "
+            "there looks worse than it was.",
         )
 
 
