@@ -138,3 +138,8 @@ def test_fetching_every_flag_is_no_exposure(api):
     assert again.status_code == 304
     assert api.engine.export_person("u")["decisions"] == []
     assert api.post(path, content="{").json()["errorCode"] == "PARSE_ERROR"
+
+
+def test_segments_names_are_those_that_templates_use(api):
+    api.post("/v1/identify", json={"userId": "u", "traits": {"firstName": "Ann"}})
+    assert api.engine.person("u")["profile"] == {"first_name": "Ann"}

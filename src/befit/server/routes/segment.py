@@ -24,6 +24,7 @@ MAX_BYTES = 9 * MIB  # RudderStack's client fills a batch up to about 8
 MAX_PUBLIC_MESSAGES = 500
 _AT_ONCE = 100  # so that a large batch leaves room for decisions in between
 _TYPES = ("track", "page", "screen", "identify", "group", "alias")
+_TRAIT_NAMES = {"firstName": "first_name", "lastName": "last_name"}  # as templates have them
 
 router = routes(
     TRACK,
@@ -137,6 +138,7 @@ def _read(
     context = _part(outer, "context") | _part(message, "context")
     if kind in ("identify", "alias"):
         traits = _part(context, "traits") | _part(message, "traits") if kind == "identify" else {}
+        traits = {_TRAIT_NAMES.get(name, name): value for name, value in traits.items()}
         return (profiles.LOCK, partial(engine.set_profile, ids[-1], traits)) if traits else None
     name, properties = message.get("event"), _part(message, "properties")
     if kind != "track":
