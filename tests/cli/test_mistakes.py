@@ -165,22 +165,23 @@ def test_columns_that_a_command_does_not_use_cannot_stop_it(cli, track):
 @pytest.mark.parametrize(
     ("later", "new"),
     [
-        ("Invoice,status\na,TIME,7.50,536365,paid\nb,TIME,9,C536379,paid", 1),
-        ("Invoice,status\na,TIME,7.5,536365,shipped", 0),
+        ("order_id,status\na,TIME,7.50,536365,paid\nb,TIME,9,C536379,paid", 1),
+        ("order_id,status\na,TIME,7.5,536365,shipped", 0),
         ("Invoice No\na,TIME,7.5,536365", 0),
-        ("Invoice\na,TIME,7.5,536365\na,TIME,7.5,536365", 1),
-        ("Invoice\na,TIME,7.5,536366", 1),
-        ("Invoice\na,TIME,8,536365", 1),
+        ("order_id,Tracking\na,2026-01-01T10:00Z,7.5,536365,DHL1", 0),
+        ("order_id\na,TIME,7.5,536365\na,TIME,7.5,536365", 1),
+        ("order_id\na,TIME,7.5,536366", 1),
+        ("order_id\na,TIME,8,536365", 1),
     ],
 )
 def test_overlapping_exports_add_only_what_is_new(track, cli, later, new):
     def load(rest):
         Path("orders.csv").write_text(
-            f"person,at,amount,{rest}".replace("TIME", "2026-01-01T10:00Z")
+            f"person,at,amount,{rest}".replace("TIME", "2026-01-01T10:00:31Z")
         )
         return cli("track", "orders.csv", "--event", "purchase")[1]
 
-    assert "1 new" in load("Invoice,status\na,TIME,7.5,536365,paid")
+    assert "1 new" in load("order_id,status\na,TIME,7.5,536365,paid")
     assert f" {new} new" in load(later)
     assert " 0 new" in load(later)
 
@@ -205,3 +206,57 @@ def test_an_unsubscribed_address_is_found_under_its_usual_headers(track, cli, he
 def test_files_of_an_earlier_split_are_pointed_out(track, cli):
     Path("out-retired.csv").write_text("person\na\n")
     assert "not of this run: out-retired.csv" in cli(*DECIDE, "--split", "-o", "out.csv")[1]
+
+
+def test_orders_that_were_never_paid_do_not_earn_unasked(track):
+    text = "person,amount,Status,First Purchase\na,20,failed,yes\na,20,paid,no\n"
+    assert "says 'failed' for 1" in track(text, "--event", "purchase")
+    assert "2 new" in track(text, "--event", "purchase", "--column", "note=Status")
+
+
+def test_events_that_are_left_as_they_were_or_count_for_nothing_are_pointed_out(track):
+    track("id,person,amount\no1,a,2000\n", "--event", "purchase")
+    assert "another amount" in track("id,person,amount\no1,a,20\n", "--event", "purchase")
+    mixed = "person,Campaign\na,news\nb,Google Brand\n"
+    assert "is another: 'Google Brand'" in track(mixed, "--event", "click")
+
+
+def test_a_past_send_is_stored_once_however_it_is_told(track, cli):
+    def load(text):
+        Path("past.csv").write_text(f"person,at,variant{text}\n")
+        return "".join(cli("import-decisions", "news", "past.csv")[1:])
+
+    assert "1 past" in load("\nx,2026-01-01T10:00Z,plain")
+    assert "0 past" in load(",send\nx,2026-01-01T10:00Z,plain,old")
+    assert "with 'plain' and not 'local'" in load("\nx,2026-01-01T10:00Z,local")
+    assert "1 past" in load(",send\ny,2026-01-01T10:00Z,plain,old")
+    assert "0 past" in load(",send\ny,2026-01-01T10:20Z,plain,old")
+    assert "1 past" in load(",send\ny,2026-01-01T10:00Z,plain,other")
+
+
+@pytest.mark.parametrize(
+    ("command", "text", "message"),
+    [
+        ("import-traits", "trait,Value\na,vip,true\nb,vip,false", "'value' says 'false'"),
+        ("import-traits", "trait,Date\na,trial,2025-01-03", "--column at=date"),
+        ("import-profiles", "key,value\na,tier,gold\na,town,Ely", "a column for each attribute"),
+    ],
+)
+def test_people_are_not_given_what_their_other_columns_deny(cli, command, text, message):
+    Path("spec.toml").write_text('[traits.trial]\nexpires = "30d"\n')
+    cli("apply", "spec.toml")
+    Path("people.csv").write_text(f"person,{text}\n")
+    assert message in cli(command, "people.csv")[2]
+
+
+@pytest.mark.parametrize(
+    ("spec", "message"),
+    [
+        (SPEC + "audience = \"country = 'DE'\"", "would be sent as one"),
+        (SPEC.replace('"click" }', '"click", window = "1M" }'), "minutes or months"),
+        (SPEC.replace("contry = 'DE'", "joined > 2026-01-01"), "put the date in 'quotes'"),
+    ],
+)
+def test_slips_that_would_make_another_valid_spec_are_refused(cli, spec, message):
+    Path("spec.toml").write_text(spec)
+    assert message in cli("apply", "spec.toml")[2]

@@ -8,12 +8,15 @@ import polars as pl
 
 from befit.errors import BefitError
 from befit.people.profiles import decoded
+from befit.policy.credit import properties
 from befit.spec.campaign import CampaignSpec
 from befit.spec.goal import Goal
 from befit.spec.values import attribute_name, event_name
 
 HAPPENED = "happened"  # a count, a yes or no, or a time
 _KINDS = ("action", "activity", "activity_type", "event_name", "event_type", "status")
+_PAYMENT = re.compile("((order|payment|financial)_)?(status|state)")
+_FAILED = "(?i)^(wc-)?(failed|declined|cancell?ed|voided|abandoned)$"
 _TIMES = re.compile(
     r"(created|occurred|ordered|paid|clicked)_at|((event|order)_)?(date|time|timestamp)"
 )
@@ -27,6 +30,10 @@ def _is_no(cells: pl.Series) -> pl.Series:
     return cells.cast(pl.String).str.contains(r"(?i)^(0+([.,]0+)?|no?|false|-|)$").fill_null(True)
 
 
+def _is_yes_or_no(cells: pl.Series) -> bool:
+    return (_is_no(cells) | cells.cast(pl.String).str.contains(r"(?i)^(1|y|yes|true)$")).all()
+
+
 def only_events(rows: pl.DataFrame, event: str | None) -> pl.DataFrame:
     """A mail tool may list every recipient with their number of clicks, or all kinds of event."""
     if HAPPENED in rows.columns:
@@ -34,11 +41,13 @@ def only_events(rows: pl.DataFrame, event: str | None) -> pl.DataFrame:
     if not event:
         return rows
     word = re.escape(attribute_name(event)) + "(s|e?d)?"
-    before = "total|unique|number_of|num|first|last|link|url|e_?mail|has"
+    before = "total|unique|number_of|num|link|url|e_?mail|has"
     tally = rf"(({before})_)*{word}(_(count|at|on|date|time))?"
     for cells in rows.select(pl.exclude(pl.List, pl.Struct, pl.Binary)):
         name = cells.name
-        if re.fullmatch(tally, name) and _is_no(cells).any():
+        # `first_purchase` may be a yes or no about an order, rather than a time that some lack.
+        plain = name if _is_yes_or_no(cells) else re.sub("^(first|last)_", "", name)
+        if re.fullmatch(tally, plain) and _is_no(cells).any():
             raise BefitError(
                 f"Every row would count as '{event}', but the column '{name}' has rows with 0, no "
                 f"or nothing. Leave those out with --column {HAPPENED}={name}, or count them all "
@@ -120,6 +129,17 @@ def only_leavers(rows: pl.DataFrame) -> pl.DataFrame:
     return rows
 
 
+def foreign_campaigns(
+    prepared: pl.DataFrame, columns: Sequence[str], ours: Sequence[str]
+) -> list[str]:
+    if "campaign" not in columns or "decision" in columns:
+        return []
+    named = properties(prepared, ["campaign"])["campaign"].drop_nulls()
+    others = named.filter(~named.str.to_lowercase().is_in([name.lower() for name in ours]))
+    counts = f"{len(others):,} events count for none of your campaigns"
+    return [f"Warning: {counts}, as their 'campaign' is another: '{one}'." for one in others[:1]]
+
+
 def _goals(spec: CampaignSpec) -> list[Goal]:
     return [spec.goal, *spec.metrics.values()]
 
@@ -127,7 +147,8 @@ def _goals(spec: CampaignSpec) -> list[Goal]:
 def amounts(applied: Sequence[CampaignSpec]) -> list[tuple[str, str]]:
     """Each event and property that a campaign adds up."""
     valued = [(goal.event, goal.value) for spec in applied for goal in _goals(spec) if goal.value]
-    return valued + [(s.offers.trip, s.offers.amount) for s in applied if s.offer_components]
+    offers = [spec.offers for spec in applied if spec.offer_components]
+    return valued + [(event, one.amount) for one in offers for event in (one.trip, one.refund)]
 
 
 def require_amounts(rows: pl.DataFrame, applied: Sequence[CampaignSpec]) -> None:
@@ -138,6 +159,21 @@ def require_amounts(rows: pl.DataFrame, applied: Sequence[CampaignSpec]) -> None
             raise BefitError(
                 f"A campaign adds up the '{value}' of each '{event}', but the table has no such "
                 f"column. Say which one it is with --column {value}=COLUMN, or add an empty one."
+            )
+
+
+def refuse_failed(rows: pl.DataFrame, applied: Sequence[CampaignSpec]) -> None:
+    """A shop's export also lists the orders that were never paid."""
+    valued = {event for event, _ in amounts(applied)}
+    orders = [name for name in rows["event"].unique() if event_name(name) in valued]
+    for cells in rows.filter(pl.col("event").is_in(orders)).select(pl.col(pl.String)):
+        if _PAYMENT.fullmatch(cells.name) and len(
+            failed := cells.filter(cells.str.contains(_FAILED))
+        ):
+            raise BefitError(
+                f"Every row would earn its amount, but the column '{cells.name}' says "
+                f"'{failed[0]}' for {len(failed):,}. Leave those out, or count them all by giving "
+                f"the column another name, as in --column note={cells.name}."
             )
 
 

@@ -15,11 +15,12 @@ from befit.spec.values import as_text
 from befit.store import decisions, log
 
 _SHAPE = tables.Shape(("person", "at"), ("variant", "group", "send"), ("at",), ("probability",))
+_NEARLY = 2 * DAY  # a mail tool logs a send some time after it was decided
 _OWN_COLUMNS = ("person", "at", "variant", "group", "send", "probability")
 
 
 def import_decisions(live: Live, table: tables.TableLike) -> int:
-    """Returns how many were new: one with a stored decision's person, time and send is not."""
+    """Returns how many were new."""
     slices, added, seen = begun(tables.read_slices(table, _SHAPE)), 0, 0
     with live.db.write(live.lock):
         for rows in slices:
@@ -27,15 +28,32 @@ def import_decisions(live: Live, table: tables.TableLike) -> int:
             seen += rows.height
             if not rows.height:
                 continue
-            between = past.select(pl.min("at"), last=pl.max("at")).row(0)
-            held = decisions.held_by_each(live.db, live.id, past["person"], None, between)
-            key = ["person", "at", "send"]
-            new = past.with_row_index("row").join(held, on=key, how="anti", maintain_order="left")
-            new = new.unique(key, keep="first", maintain_order=True)
+            new = _not_stored(live, past.with_row_index("row"))
+            new = new.unique(["person", "at", "send"], keep="first", maintain_order=True)
             context = frames.flat(rows.drop(_OWN_COLUMNS, strict=False))
             _append(live, new, context)
             added += new.height
     return added
+
+
+def _not_stored(live: Live, past: pl.DataFrame) -> pl.DataFrame:
+    """A row is a person's stored decision if it has its time, or its send and nearly its time."""
+    between = past.select(pl.min("at") - _NEARLY, last=pl.max("at") + _NEARLY).row(0)
+    held = decisions.held_by_each(live.db, live.id, past["person"], None, between)
+    held = held.select("person", pl.col("at", "send", "variant").name.prefix("held_"))
+    apart, unnamed = (pl.col("at") - pl.col("held_at")).abs(), pl.col("send") == ""
+    same = past.join(held, on="person").filter(
+        ((apart == 0) & (unnamed | (pl.col("held_send") == "")))
+        | ((apart <= _NEARLY) & ~unnamed & (pl.col("send") == pl.col("held_send")))
+    )
+    agrees = pl.col("variant").eq_missing(pl.col("held_variant")).any().over("row")
+    others = same.filter(~agrees)["person", "held_variant", "variant"].fill_null("nothing")
+    for person, stored, given in others.head(1).rows():
+        raise BefitError(
+            f"'{person}' already has that decision, with '{stored}' and not '{given}'. "
+            "Nothing was stored."
+        )
+    return past.join(same, on="row", how="anti", maintain_order="left")
 
 
 def _append(live: Live, new: pl.DataFrame, context: pl.DataFrame) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from befit import tables
-from befit.campaigns import event_tables, repeats
+from befit.campaigns import event_tables, purchase_tables, repeats
 from befit.campaigns.decision import send_name
 from befit.campaigns.ledger import candidates
 from befit.errors import BefitError, suggest
@@ -67,6 +67,7 @@ def track_table(
         rows = _completed(db, rows, event, send)
         if is_file:
             event_tables.require_amounts(rows, applied)
+            event_tables.refuse_failed(rows, applied)
             rows = event_tables.with_our_campaigns(rows, names, send)
         parts.append(events.prepare(rows))
     prepared = pl.concat(parts)
@@ -76,9 +77,11 @@ def track_table(
             f"{prepared['at'].null_count():,} events have no time, so befit cannot tell which "
             "decision earned them. Name the column of times with --at, or the send with --send."
         )
+    purchase_tables.check(prepared, rows.columns, applied, is_file)
     warnings = event_tables.near_misses(prepared["name"].unique().to_list(), applied)
     repeated: pl.Series | bool = False
     if is_file:
+        warnings += event_tables.foreign_campaigns(prepared, rows.columns, names)
         warnings += repeats.doubts_about_ids(db, prepared, set(shape.numbers))
         repeated = repeats.stored_otherwise(db, prepared, rows.columns, shape.numbers)
     prepared = prepared.with_columns(pl.col("at").fill_null(db.now()))

@@ -64,9 +64,19 @@ def import_profiles(db: Database, table: tables.TableLike) -> tuple[int, list[st
     with db.write(profiles.LOCK):
         for rows in tables.read_slices(table, tables.Shape()):
             size, names = size + rows.height, rows.drop("person").columns
+            _refuse_long_form(rows)
             if rows.height:
                 _store(db, Identities(db, rows["person"]), rows.drop("person"))
     return size, names
+
+
+def _refuse_long_form(rows: pl.DataFrame) -> None:
+    named = {"attribute", "key", "name", "property", "field"}.intersection(rows.columns)
+    if named and "value" in rows.columns and rows["person"].is_duplicated().any():
+        raise BefitError(
+            f"The table has a row for each person and '{min(named)}', and only each person's last "
+            "would be kept. Give it a row for each person, and a column for each attribute."
+        )
 
 
 def _as_json(values: pl.DataFrame, size: int) -> pl.Series:

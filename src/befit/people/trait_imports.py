@@ -17,7 +17,9 @@ from befit.store.profiles import LOCK
 
 MAX_TRAITS = 100_000
 
-_SHAPE = tables.Shape(("person", "trait"), texts=("trait",), times=("at",), attributes=False)
+_HOLDS = ("value", "has", "active", "status", "action")
+_TIMES = ("date", "time", "timestamp", "created_at", "added_at")
+_SHAPE = tables.Shape(("person", "trait"), ("trait", *_HOLDS, *_TIMES), ("at",), attributes=False)
 _ROWS_AT_ONCE = 4_000_000  # a person's row is rewritten once for each such part that names them
 
 
@@ -26,7 +28,7 @@ def import_traits(db: Database, table: tables.TableLike, remove: bool) -> tuple[
     size = 0
     numbers: dict[str, int] = {}
     with db.write(LOCK):
-        for rows in _parts(table, db.now()):
+        for rows in _parts(db, table, remove):
             number = (_known if remove else number_traits)(db, rows["trait"])
             named = {trait_name(written): n for written, n in number.items()}
             numbers |= dict(sorted(named.items()))
@@ -61,9 +63,28 @@ def _too_many() -> BefitError:
     return BefitError(f"There may be {MAX_TRAITS:,} different traits. Is 'trait' the right column?")
 
 
-def _parts(table: tables.TableLike, now: int) -> Iterator[pl.DataFrame]:
-    waiting: list[pl.DataFrame] = []
+def _refuse_what_other_columns_deny(db: Database, rows: pl.DataFrame) -> None:
+    for name in set(_HOLDS).intersection(rows.columns):
+        denied = rows[name].str.contains(r"(?i)^(0|no?|false|removed?|deleted?|inactive)$")
+        for person, trait, said in rows.filter(denied)["person", "trait", name].head(1).rows():
+            raise BefitError(
+                f"Every row would give its trait, but for '{person}' and '{trait}' the column "
+                f"'{name}' says '{said}'. Leave such rows out, or take them away with --remove."
+            )
+    expiring = {name for name, t in specs.definitions(db, "traits").items() if t.get("expires")}
+    for name in set(_TIMES).intersection(rows.columns) if "at" not in rows.columns else ():
+        if trait := next(iter(expiring & set(map(trait_name, rows["trait"].unique()))), None):
+            raise BefitError(
+                f"'{trait}' expires, and would be dated now. If the column '{name}' says since "
+                f"when they have it, use --column at={name}. If not, delete that column."
+            )
+
+
+def _parts(db: Database, table: tables.TableLike, remove: bool) -> Iterator[pl.DataFrame]:
+    waiting, now = list[pl.DataFrame](), db.now()
     for rows in tables.read_slices(table, _SHAPE):
+        if not remove:
+            _refuse_what_other_columns_deny(db, rows)
         at = pl.col("at").fill_null(now) if "at" in rows.columns else pl.lit(now, pl.Int64)
         waiting.append(rows.select("person", "trait", at=at) if rows.height else rows)
         if sum(map(len, waiting)) >= _ROWS_AT_ONCE:

@@ -46,10 +46,22 @@ def _text_shorthand(value: Any) -> Any:
     return {"text": value} if isinstance(value, str) else value
 
 
+def _no_stray_keys(alternatives: Any) -> Any:
+    """In TOML, a line at the end of the file belongs to the last table, which is a component."""
+    for name in "audience", "holdout", "when":
+        if isinstance(alternatives, dict) and isinstance(alternatives.get(name), str | float):
+            raise ValueError(
+                f"`{name}` stands among the alternatives, and would be sent as one. Move it to the "
+                f'table that it is for, or if it is a text, write {name} = {{ text = "..." }}.'
+            )
+    return alternatives
+
+
 Component = Annotated[
     dict[Name, Annotated[Alternative, BeforeValidator(_text_shorthand)]],
     Field(min_length=1),
     BeforeValidator(spelt_out),
+    BeforeValidator(_no_stray_keys),
 ]
 
 

@@ -172,6 +172,8 @@ class Rule:
             case "anonymous" if date := _argument(node, "days_since"):
                 name = self._attribute(date)
                 return lambda columns: (columns.now - dates(columns, name)) / DAY
+            case "sub" if _is_date(node):
+                raise BefitError(f"In the rule `{self.text:.200}`, put the date in 'quotes'.")
             case operation if operation in _ARITHMETIC:
                 sides = self._number(node.this), self._number(node.expression)
                 return _calculated(_ARITHMETIC[operation], *sides)
@@ -188,6 +190,12 @@ class Rule:
 @lru_cache(maxsize=1024)
 def rule(text: str) -> Rule:
     return Rule(text)
+
+
+def _is_date(difference: Node) -> bool:
+    """Without quotes, 2026-01-01 would be 2024."""
+    parts = difference.this.this, difference.this.expression, difference.expression
+    return difference.this.key == "sub" and [p.is_int and len(p.name) for p in parts] == [4, 2, 2]
 
 
 def _parse(text: str) -> Node:

@@ -41,6 +41,8 @@ def earliest(at: int) -> int:
 
 def duration(text: str) -> int:
     """The length of "30m", "12h", "7d", "2 weeks" and the like."""
+    if text.rstrip().endswith("M") and text.rstrip()[:-1].strip().isdigit():
+        raise BefitError(f"'{text:.60}' could be minutes or months. Write 1m, or 30d.")
     if found := _DURATION.fullmatch(text.strip().lower()):
         for unit, length in _UNITS.items():
             if unit.startswith(found[2]) and SECOND <= float(found[1]) * length <= 3_660 * DAY:
