@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 
+import polars as pl
 import pytest
 from offers.programmes import programme
 
@@ -57,6 +58,7 @@ STORIES = {
         [bought(1, 40, "#7"), bought(2, 40, "007"), bought(3, 40, id="Order-7")],
         1,
     ),
+    "the number 0": ([bought(1, 40, 0), bought(2, 40, "#00")], 1),
     "no number": ([bought(1, 40, "N/A"), bought(2, 40, "N/A")], 2),
     "the shop's promotion": ([bought(1, 40, offer="3for2"), bought(2, 40, offer="Small")], 2),
     "a refund dated early": ([bought(1, 40, 7), refunded(0.99, 40, 7)], 0),
@@ -113,3 +115,42 @@ def test_progress_shows_the_offer_that_stands_after_a_link(lite, clock):
     lite.link("phone", "ann")
     lite.track("ann", "offer_added")
     assert (made.progress("ann").decision, made.progress("ann").status) == (first.id, "added")
+
+
+@pytest.mark.parametrize(
+    ("event", "header", "rows", "message"),
+    [
+        ("purchase", "InvoiceNo,amount", ["7,40", "7,35"], "'7' of 'ann' is on several rows"),
+        ("purchase", "id,amount", ["7,10", "7,35"], "'7' of 'ann' is on several rows"),
+        ("purchase", "Beleg,amount", ["7,40", "7,35"], "--column order_id=COLUMN"),
+        ("refund", "id,amount", ["7,10", "7,5"], "'7' of 'ann' is on several rows"),
+        ("refund", "order,amount,sku", ["7,5,a", "7,5,b"], "several refunds of 5 at one time"),
+        ("refund", "order,Refunded Amount", ["7,2.50"], "--column amount="),
+        ("refund", "order,Betrag", ["7,2.50"], "--column amount="),
+        ("refund", "order,amount,Total", ["7,,2.50"], "--column amount=total"),
+        ("offer_added", "Offer", ["Spend 30"], "the column 'offer' says 'Spend 30'"),
+    ],
+)
+def test_a_file_with_two_readings_is_refused(lite, made, load, event, header, rows, message):
+    with pytest.raises(befit.BefitError, match=message):
+        load(event, header, *("{day1} 10:00," + row for row in rows))
+    assert lite.db.value("SELECT count(*) FROM events") == 1
+
+
+def test_a_frame_of_invoice_lines_is_refused_unless_it_is_just_added_up(lite, clock):
+    lines = pl.DataFrame({"person": "ann", "order_id": ["#7", "7"], "amount": [40, 35]})
+    assert lite.track_batch(lines, event="purchase").added == 2
+    programme(lite)
+    with pytest.raises(befit.BefitError, match="lines of an invoice"):
+        lite.track_batch(lines, event="purchase")
+
+
+def test_files_with_one_reading_are_loaded(made, load):
+    load("purchase", "Order No,amount,sku", "{day1} 10:00,7,50,a", "{day1} 10:00,7,50,b")
+    load("purchase", "amount", "{day2},10", "{day2},12")
+    load("refund", "order,amount", "{day3} 10:00,7,5", "{day3} 10:00,7,5", "{day3} 10:00,7,10")
+    load("offer_added", "Offer", "{day3},Small")
+    load("offer_added", "Offer", "{day3},Spend 30", their_offer="offer")
+    assert made.progress("ann").trips == 1
+    load("refund", "order,amount", "{day3} 11:00,7,0.01")
+    assert made.progress("ann").trips == 0
