@@ -20,10 +20,6 @@ _FAILED = "(?i)^(wc-)?(failed|declined|cancell?ed|voided|abandoned)$"
 _TIMES = re.compile(
     r"(created|occurred|ordered|paid|clicked)_at|((event|order)_)?(date|time|timestamp)"
 )
-_SUBSCRIBED = ("subscribed", "opted_in", "accepts_marketing", "accepts_email_marketing")
-_UNSUBSCRIBED = ("unsubscribed", "unsubscribed_at", "opted_out")
-_STATUSES = ("status", "state", "email_status", "subscription_status", "email_marketing_consent")
-STANDINGS = (*_SUBSCRIBED, *_UNSUBSCRIBED, *_STATUSES)
 
 
 def _is_no(cells: pl.Series) -> pl.Series:
@@ -108,25 +104,6 @@ def with_our_campaigns(rows: pl.DataFrame, ours: Sequence[str], send: str | None
         "would count for none. If they all may, give it another name, as in --column "
         "source=Campaign."
     )
-
-
-def only_leavers(rows: pl.DataFrame) -> pl.DataFrame:
-    """For suppressing. A mail tool may list all its members, with how each of them stands."""
-    if HAPPENED in rows.columns:
-        return only_events(rows, None)
-    for name in [name for name in STANDINGS if name in rows.columns]:
-        stays = rows[name].str.contains(r"(?i)^(subscribed|active|enabled)$").fill_null(False)
-        if name in _SUBSCRIBED:
-            stays |= rows[name].str.contains(r"(?i)^(1|y|yes|true)$").fill_null(False)
-        elif name in _UNSUBSCRIBED and not _is_no(rows[name]).all():
-            stays |= _is_no(rows[name])
-        if stays.any():
-            raise BefitError(
-                f"Everybody in the table would be suppressed, but its column '{name}' says that "
-                f"some still want messages, as '{rows['person'].filter(stays)[0]}' does. "
-                "Leave those out, or suppress all by giving the column another name."
-            )
-    return rows
 
 
 def foreign_campaigns(

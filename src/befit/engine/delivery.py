@@ -9,10 +9,11 @@ import polars as pl
 from befit import delivery, tables
 from befit.campaigns import suppressed
 from befit.campaigns.audience import Audience
-from befit.campaigns.event_tables import HAPPENED, STANDINGS, only_leavers
+from befit.campaigns.event_tables import HAPPENED, only_events
 from befit.campaigns.training import Training
 from befit.engine.base import CampaignBase, EngineBase
 from befit.engine.extension import Extension, Job
+from befit.people.consent import STANDINGS, only_leavers
 from befit.people.suppression import ADDRESSES, LISTED, Suppressions
 from befit.spec.time import SECOND
 from befit.spec.values import person_id
@@ -69,7 +70,10 @@ class EngineDelivery(EngineBase):
     def suppress(self, people: tables.TableLike) -> int:
         """Stops all messages to a table's `person` and `email`. Returns the number of rows."""
         shape = tables.Shape(texts=(*ADDRESSES, HAPPENED, *STANDINGS), attributes=False)
-        parts = [only_leavers(rows) for rows in tables.read_slices(people, shape)]
+        parts = [
+            only_events(rows, None) if HAPPENED in rows.columns else only_leavers(rows)
+            for rows in tables.read_slices(people, shape)
+        ]
         for rows in parts:
             Suppressions(self.db).add(rows.with_columns(reason=pl.lit(LISTED)))
         return sum(rows.height for rows in parts)
