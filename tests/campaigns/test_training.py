@@ -89,3 +89,11 @@ def test_not_yet_is_not_read_as_no(lite, clock, model):
     made.train()
     predicted = made.predict(people(100))
     assert predicted["b"].mean() > predicted["a"].mean()
+
+
+def test_what_happened_after_a_past_send_is_not_learnt_from(lite, clock, caplog):
+    made = campaign(lite)
+    sent = people(40).with_columns(variant=pl.lit("a"), at=clock.now, clicked=True, total_opens=2)
+    made.import_decisions(sent)
+    assert set(lite.export_person("p1")["decisions"][0]["context"]) == {"country", "age"}
+    assert "left out: clicked, total_opens" in caplog.text

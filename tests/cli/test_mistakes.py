@@ -260,3 +260,13 @@ def test_people_are_not_given_what_their_other_columns_deny(cli, command, text, 
 def test_slips_that_would_make_another_valid_spec_are_refused(cli, spec, message):
     Path("spec.toml").write_text(spec)
     assert message in cli("apply", "spec.toml")[2]
+
+
+def test_row_numbers_are_caught_within_one_send_too(track):
+    track("ID,person\n1,b\n", "--event", "click")
+    assert "--column number=ID" in track("ID,person\n1,a\n2,b\n", "--event", "click")
+
+
+def test_a_page_never_replaces_the_database(track, cli):
+    assert "must end in .html" in cli("report", "news", "--html", "befit.db")[2]
+    assert cli("report", "news")[0] == 0

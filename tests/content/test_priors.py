@@ -266,3 +266,27 @@ def test_an_export_is_read_as_it_comes_and_again_adds_nothing(engine, tmp_path):
 def test_wrong_results_are_refused(lite, results, change, message):
     with pytest.raises(BefitError, match=message):
         lite.import_results(change(results), event="click")
+
+
+def test_tests_that_share_a_name_are_told_apart_by_their_days(lite):
+    def load(*days):
+        at = [f"2026-01-{day:02}T09:00Z" for day in days for _ in "ab"]
+        rows = pl.DataFrame({"at": at, "subject": ["Free", "News"] * len(days)})
+        rows = rows.with_columns(campaign=pl.lit("Weekly"), sent=100, converted=5)
+        lite.import_results(rows, event="click")
+        return len(contests.contests(lite.db, "click", []))
+
+    assert [load(5, 6, 12), load(19), load(12, 19)] == [2, 3, 3]
+
+
+def test_a_row_of_totals_is_not_a_text(lite):
+    rows = pl.DataFrame({"subject": ["Free", "News", "Total"], "sent": [50, 50, 100]})
+    with pytest.raises(BefitError, match="row of totals"):
+        lite.import_results(rows.with_columns(campaign=pl.lit("May"), converted=5), event="click")
+
+
+def test_words_alone_give_most_of_an_effect_that_always_held(lite, results):
+    lite.import_results(results, event="click")
+    lite.train()
+    rates = expected(campaign(lite, NEW))
+    assert logit(rates["good"]) - logit(rates["bad"]) == pytest.approx(0.8, abs=0.15)

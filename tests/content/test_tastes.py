@@ -159,3 +159,18 @@ def test_campaigns_of_every_shape_can_teach(lite, clock):
     assert [training.failure for training in trainings.values()] == [None] * len(trainings)
     assert trainings["trees for click"].decisions == 800
     assert lite.tastes().height == 199
+
+
+def test_campaigns_that_exploited_do_not_drown_what_trees_learnt(lite, clock):
+    crowd, suited = people(2000), []
+    for n, thing in enumerate(["boots", "lamps", "tents", "rugs", "pans", "mugs", "sofas", "hats"]):
+        texts = {"a": f"Cheap {thing} sale", "b": f"Luxury {thing} guide"}
+        made = campaign(lite, texts, thing, policy={"model": "trees"})
+
+        def rates(sent):
+            suited.append((sent["variant"] == "a") == (crowd["country"] == "DE"))
+            return np.where(suited[-1], 0.2, 0.04)
+
+        play_day(lite, clock, made, crowd, rates, n)
+        lite.train()
+    assert pl.concat(suited[4:]).mean() > 0.9

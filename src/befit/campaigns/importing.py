@@ -1,5 +1,8 @@
 """Loads decisions that were made before befit, or beside it."""
 
+import logging
+import re
+
 import polars as pl
 
 from befit import tables
@@ -11,11 +14,12 @@ from befit.people.identity import Identities
 from befit.policy.choosing import GROUPS, HOLDOUT, TREATMENT
 from befit.spec import frames
 from befit.spec.time import DAY
-from befit.spec.values import as_text
+from befit.spec.values import as_text, attribute_name
 from befit.store import decisions, log
 
 _SHAPE = tables.Shape(("person", "at"), ("variant", "group", "send"), ("at",), ("probability",))
 _NEARLY = 2 * DAY  # a mail tool logs a send some time after it was decided
+_RESPONSES = ("open", "click", "convert", "conversion", "outcome", "bounce", "unsubscribe")
 _OWN_COLUMNS = ("person", "at", "variant", "group", "send", "probability")
 
 
@@ -30,10 +34,25 @@ def import_decisions(live: Live, table: tables.TableLike) -> int:
                 continue
             new = _not_stored(live, past.with_row_index("row"))
             new = new.unique(["person", "at", "send"], keep="first", maintain_order=True)
-            context = frames.flat(rows.drop(_OWN_COLUMNS, strict=False))
+            later = _outcomes(live, rows.columns)
+            context = frames.flat(rows.drop(*_OWN_COLUMNS, *later, strict=False))
             _append(live, new, context)
             added += new.height
+    if added and later:
+        logging.getLogger("befit").warning(
+            "What happened after a send is no context for it, so these columns were left out: "
+            f"{', '.join(later)}. Load outcomes as events."
+        )
     return added
+
+
+def _outcomes(live: Live, columns: list[str]) -> list[str]:
+    """A model that saw `Clicked` would learn nothing else."""
+    goals = live.spec.goal, *live.spec.metrics.values()
+    counted = [goal.event for goal in goals]
+    words = "|".join(re.escape(attribute_name(name)) for name in [*counted, *_RESPONSES])
+    said = re.compile(rf"((total|unique|first)_)?(({words})(e?d)?|opens|clicks)(_(at|on|count))?")
+    return [name for name in columns if said.fullmatch(name)]
 
 
 def _not_stored(live: Live, past: pl.DataFrame) -> pl.DataFrame:

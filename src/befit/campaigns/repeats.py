@@ -44,8 +44,10 @@ def doubts_about_ids(db: Database, prepared: pl.DataFrame, amounts: Collection[s
     apart = (pl.col("at") - first("at")).abs()
     edited = pl.any_horizontal(False, *(differs(f":{name}") for name in amounts))
     # A guest's order may come again under their account, and an edited one with another amount.
+    priced = pl.any_horizontal(False, *(pl.col(f":{name}").is_not_null() for name in amounts))
+    same_order = priced & ~edited & pl.col("timed") & (apart <= _SAME_MOMENT)
     another = (
-        (differs("owner") & ((apart > _SAME_MOMENT) | ~pl.col("timed")))
+        (differs("owner") & ~same_order)
         | (pl.col("timed") & (apart > _SAME_DAY))
         | differs(":send")
         | (first("new") & edited)

@@ -107,9 +107,16 @@ def show(result: Any, as_json: bool, text: str | None = None) -> None:
     print(json.dumps(result, default=plain, indent=2) if as_json else text or result)
 
 
+def write_page(path: Path, page: str) -> None:
+    """A slip of the tab key must not replace the database or the spec."""
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise BefitError(f"{path} must end in .html.")
+    path.write_text(page, encoding="utf-8")
+
+
 def show_document(document: "Document", as_json: bool, html: Path | None) -> None:
     if html:
-        html.write_text(document.to_html(), encoding="utf-8")
+        write_page(html, document.to_html())
         print(f"Wrote {html}.", file=sys.stderr)
     if as_json or not html:
         show(document, as_json)

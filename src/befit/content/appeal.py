@@ -28,6 +28,9 @@ _PASSING = 0.4  # on top of what lasts, each contest has this much taste of its 
 _FALL_OFF = 0.6  # of likeness, with the distance between embeddings
 _ACROSS_COMPONENTS = 0.5  # the correlation between one text's effects as a subject and as a button
 
+# Copy may tell more than usual. A short history needs that allowed for, and can afford to try.
+_SCALES, _FEW = (1.0, 4.0, 16.0), 1500
+
 _ROWS_AT_ONCE = 500
 
 
@@ -112,6 +115,22 @@ def scores(model: Arrays, reading: Reading) -> np.ndarray:
     return reading.likeness(Reading.from_arrays(model)) @ model["weights"].astype(float)
 
 
+def _conditioned(
+    reading: Reading, seen: outcomes.Outcomes, spans: list[slice], scale: float
+) -> tuple[float, float, np.ndarray, np.ndarray]:
+    """How well this scale explains the outcomes, the scale, a Cholesky factor, and the outcomes
+    whitened by it. Row by row it conditions on all earlier rows, so forecasts come for free."""
+    covariance, noise = reading.likeness(reading), seen.noise + reading.unread() / scale
+    passing = [_PASSING * covariance[span, span] for span in spans]
+    covariance *= scale
+    for span, own in zip(spans, passing, strict=True):
+        covariance[span, span] += own + _LEVEL + np.diag(noise[span])
+    factor = linalg.cholesky(covariance.T, overwrite_a=True, check_finite=False).T
+    surprise = linalg.solve_triangular(factor, seen.effect.astype(np.float32), lower=True)
+    evidence = -np.log(factor.diagonal()).sum() - surprise @ surprise / 2
+    return float(evidence - np.log(scale)), scale, factor, surprise
+
+
 def fit(contests: Sequence[Contest], blocks: Arrays) -> Arrays:
     """Also gives each entry's `forecast` from earlier contests alone, the `belief` in such
     forecasts, and the `variance` that they leave."""
@@ -120,20 +139,16 @@ def fit(contests: Sequence[Contest], blocks: Arrays) -> Arrays:
     for name, block in blocks.items():
         model[f"space.{name}"] = space.fit({name: block}, AXES)[name]
     reading = read(model, seen.entries, blocks)
-    covariance = reading.likeness(reading)
     spans = [slice(start, end) for start, end in pairwise(np.cumsum([0, *seen.sizes]))]
-    noise = seen.noise + reading.unread()
-    for span in spans:
-        covariance[span, span] += _PASSING * covariance[span, span] + _LEVEL + np.diag(noise[span])
-    # Row by row, a Cholesky factor conditions on all earlier rows: the forecasts come for free.
-    factor = linalg.cholesky(covariance.T, overwrite_a=True, check_finite=False).T
-    surprise = linalg.solve_triangular(factor, seen.effect.astype(np.float32), lower=True)
+    scales = _SCALES if len(seen.entries) <= _FEW else _SCALES[:1]
+    tried = (_conditioned(reading, seen, spans, scale) for scale in scales)
+    _, scale, factor, surprise = max(tried, key=lambda each: each[0])
     unforeseen = np.concatenate([factor[span, span] @ surprise[span] for span in spans])
     forecast = seen.centred(seen.effect - unforeseen)
     evidence = seen.evidence(forecast, seen.variance_around(np.zeros(1)))
     belief = outcomes.updated(outcomes.AT_FIRST, evidence)
     learnt: Arrays = {
-        "weights": linalg.solve_triangular(factor.T, surprise),
+        "weights": scale * linalg.solve_triangular(factor.T, surprise),
         "forecast": forecast,
         "belief": belief,
         "variance": np.array(seen.variance_around(outcomes.trust(belief) * forecast)),

@@ -8,14 +8,17 @@ import polars as pl
 
 from befit import tables
 from befit.errors import BefitError, suggest
+from befit.spec.time import DAY
 from befit.spec.values import attribute_name, event_name
 from befit.store import Database, content
 
 MAX_ROWS = 200_000
 
+_ONE_TEST = 3 * DAY  # the longest gap between two of its sends
+_TOTAL = r"(?i)^\W*(grand |sub)?(totals?|sum|all|combined)\W*$"
 _OWN = "campaign", "sent", "converted", "at"
 _LABELS = re.compile(
-    r"(.*_)?(id|variant|winner|list|segment|audience|status|type|date|time|day|weekday|url|link|rate)"
+    r"(.*_)?(id|variant|winner|result|version|notes?|list|segment|audience|status|type|date|time|day|weekday|url|link|rate)"
 )
 
 
@@ -60,8 +63,9 @@ def import_results(
             "The results need a column of text for each component, such as 'subject'. "
             f"Their columns are: {', '.join(rows.columns)}."
         )
+    _refuse_totals(rows, columns)
     stored = rows.select(
-        pl.col("campaign").str.normalize("NFKC").str.to_lowercase(),
+        _comparisons(rows),
         pl.col("sent", "converted").cast(pl.Int64),
         texts=pl.struct(pl.col(columns).cast(pl.String)).struct.json_encode(),
         at=pl.col("at") if "at" in rows.columns else pl.lit(None, pl.Int64),
@@ -69,6 +73,24 @@ def import_results(
     content.replace_results(db, event, stored)
     tried = stored.group_by("campaign").agg(pl.col("texts").filter(pl.col("sent") > 0).n_unique())
     return Imported(rows.height, tried.height, int((tried["texts"] > 1).sum()), columns)
+
+
+def _comparisons(rows: pl.DataFrame) -> pl.Expr:
+    """Tests that share a name, as each week's newsletter may, are told apart by their days."""
+    name = pl.col("campaign").str.normalize("NFKC").str.to_lowercase()
+    if "at" not in rows.columns:
+        return name
+    day = pl.col("at").cast(pl.Datetime("us")).dt.date()
+    begins = (pl.col("at").diff() > _ONE_TEST).fill_null(True)
+    begun = pl.when(begins).then(day).forward_fill().over(name, order_by="at")
+    return pl.concat_str(name, begun, separator=" ", ignore_nulls=True)
+
+
+def _refuse_totals(rows: pl.DataFrame, columns: list[str]) -> None:
+    named = pl.any_horizontal(pl.col(columns).cast(pl.String).str.contains(_TOTAL))
+    totals = rows.filter(named, 2 * pl.col("sent") == pl.col("sent").sum().over("campaign"))
+    if totals.height:
+        raise BefitError(f"'{totals['campaign'][0]}' has a row of totals. Delete such rows.")
 
 
 def _is_copy(column: pl.Series) -> bool:

@@ -65,6 +65,7 @@ def train(db: Database, event: str, campaigns: list[Live]) -> Training | None:
     model = trees.fit_shared(
         np.hstack([features.dense(codes), content]),
         rows["converted"].to_numpy(),
+        rows["weight"].to_numpy(),
         level + rows["prior"].to_numpy(),
         rows["campaign"].to_numpy(),
         seed,
@@ -93,7 +94,12 @@ def _drawn(
     for chunk in ledger.chunks:
         rows = ledger.decisions(chunk).with_row_index(":row")
         rows = rows.filter("counted", pl.col("variant").is_not_null())
-        level = logit((rows["converted"].to_numpy().sum() + 0.5) / (rows.height + 1))
+        # What was certain to be sent says nothing of the others, and would drown out what does.
+        rows = rows.with_columns(weight=1 - pl.col("probability").fill_null(0.5))
+        won, weight = rows.select(
+            pl.col("weight").filter("converted").sum(), all=pl.sum("weight")
+        ).row(0)
+        level = logit((won + 0.5) / (weight + 1))
         rows = rows.filter(rng.random(rows.height) < share)
         if not rows.height:
             continue
@@ -102,7 +108,7 @@ def _drawn(
             sent[places] = known(revision.number)[parts].sum(axis=1)
         context = ledger.context(chunk)
         attributes = context[rows[":row"]].get_columns() if context.width else []
-        examples = rows.select("person", "at", "converted", campaign=live.id, level=level)
+        examples = rows.select("person", "at", "converted", "weight", campaign=live.id, level=level)
         examples = examples.with_columns(prior=sent[:, 0], content=sent[:, 1:])
         drawn.append((examples, rows.select(":row").hstack(attributes)))
     return drawn

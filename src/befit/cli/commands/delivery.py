@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from befit.cli.reading import File, Table, reads_table
-from befit.cli.shared import CampaignName, Json, app, open_engine, show, write
+from befit.cli.shared import CampaignName, Json, app, open_engine, show, write, write_page
 from befit.errors import BefitError
 
 channel = typer.Typer(no_args_is_help=True, help="Set up where messages go.")
@@ -106,7 +106,7 @@ def preview(
     if html and not email:
         raise BefitError("There is no e-mail to write: its delivery has no `sender`.")
     if html:
-        html.write_text(email["html"], "utf-8")
+        write_page(html, email["html"])
     show(shown, as_json or not email, email and f"Subject: {email['subject']}\n\n{email['text']}")
 
 

@@ -41,19 +41,25 @@ def _boosted(settings: dict[str, object], data: xgboost.DMatrix, held: np.ndarra
 
 
 def fit_shared(
-    rows: np.ndarray, converted: np.ndarray, start: np.ndarray, campaign: np.ndarray, seed: int
+    rows: np.ndarray,
+    converted: np.ndarray,
+    weight: np.ndarray,
+    start: np.ndarray,
+    campaign: np.ndarray,
+    seed: int,
 ) -> np.ndarray:
     """`rows` hold `Features.dense` and then the content. `start` is each row's log-odds so far.
 
     Whole campaigns are held out where there are enough, since the trees are for the next one.
     """
-    names = np.unique(campaign)
+    telling = np.bincount(campaign, weight)
+    names = np.flatnonzero(telling > telling.max() / 5)
     held = np.random.default_rng(seed).random(len(rows)) < 0.2
     if len(names) >= 4:
         held = np.isin(campaign, names[::-4])
     # A taste has no effect but together with content, so single splits cannot find it: vary them.
     varied = {"objective": "binary:logistic", "max_depth": 5, "colsample_bynode": 0.5}
-    data = xgboost.DMatrix(rows, converted, base_margin=start)
+    data = xgboost.DMatrix(rows, converted, weight=weight, base_margin=start)
     return _boosted(_SETTINGS | varied | {"seed": seed % 2**31}, data, held)
 
 
