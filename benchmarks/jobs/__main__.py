@@ -4,9 +4,9 @@ import time
 from ours import Scratch
 
 import jobs
-from jobs import content, delivery, offers, people
+from jobs import content, delivery, offers, people, reports
 
-USUAL = people.USUAL | offers.USUAL | delivery.USUAL | content.USUAL
+USUAL = people.USUAL | offers.USUAL | delivery.USUAL | content.USUAL | reports.USUAL
 
 
 def timed(group, size: int) -> dict[str, float]:

@@ -1,6 +1,6 @@
-"""The server's jobs, reports and backtests, each at a usual size and at ten times that.
+"""The server's batch routes and the console's uploads, at a usual size and at ten times that.
 
-    python jobs_web.py [routes] [home] [reports] [backtests] [--rows 10000] [--db EMPTY-DATABASE]
+    python routes.py [--rows 10000] [--db EMPTY-DATABASE]
 
 While a route works, single decisions are asked for one after another, and the longest is shown.
 Linux only: the server's processor time is read from /proc.
@@ -12,48 +12,19 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from datetime import timedelta
-from functools import partial
-from itertools import count
-from pathlib import Path
 
 import httpx
 import numpy as np
 import polars as pl
-from fastapi.testclient import TestClient
-from report_speed import Clock
+from jobs.reports import campaign_spec, people
 from serving import processor_seconds, running
 
 import befit
 from befit.server import keys
-from befit.server.app import create_app
 from befit.server.console import users
-from befit.server.settings import Settings
-
-BATCHES = count()
-
-
-def people(n: int, attributes: int = 10) -> pl.DataFrame:
-    """New ones each time."""
-    batch = next(BATCHES)
-    rng, kinds = np.random.default_rng(batch), pl.Series(list("abcde"))
-    return pl.DataFrame(
-        {"person": f"{batch}-" + pl.int_range(n, eager=True).cast(pl.String)}
-        | {f"kind{i}": kinds.gather(rng.integers(0, 5, n)) for i in range(attributes // 2)}
-        | {f"amount{i}": rng.lognormal(3, 1, n).round(2) for i in range(attributes // 2)}
-    )
-
-
-def campaign_spec(variants: int = 8, metrics: int = 0) -> dict[str, object]:
-    return {
-        "goal": {"event": "buy", "window": "12h"},
-        "holdout": 0.05,
-        "metrics": {f"m{i}": {"event": "buy", "window": f"{i + 1}h"} for i in range(metrics)},
-        "components": {"subject": {f"s{i}": f"Subject {i}" for i in range(variants)}},
-    }
 
 
 def csv_of(frame: pl.DataFrame) -> dict[str, object]:
@@ -142,92 +113,13 @@ def routes(n: int, where: str) -> None:
                 )
 
 
-def timed(work: Callable[[], object]) -> str:
-    start, before = time.perf_counter(), time.process_time()
-    work()
-    return f"{time.perf_counter() - start:.2f} s ({time.process_time() - before:.2f})"
-
-
-def history(
-    engine: befit.Engine, clock: Clock, n: int, days: int, attributes: int, **spec: int
-) -> befit.Campaign:
-    engine.apply({"campaigns": {"shop": campaign_spec(**spec)}})
-    campaign = engine.campaign("shop")
-    for day in range(days):
-        listed = people(n // days, attributes)
-        liked = campaign.decide_batch(listed)["variant"].eq_missing("s0") & (listed["kind0"] == "a")
-        luck = np.random.default_rng(day).random(listed.height)
-        bought = listed.filter(luck < 0.05 + 0.1 * liked.to_numpy())
-        engine.track_batch(bought.select("person", event=pl.lit("buy"), at=clock.now))
-        clock.now += timedelta(days=1)
-        if day in (2, days // 2):
-            campaign.train()
-    return campaign
-
-
-def reports(n: int, folder: Path) -> None:
-    usual = {"n": 5 * n, "days": 30, "attributes": 10, "variants": 10, "metrics": 1}
-    print(f"Reports on {usual}, and with ten times one of those (seconds of processor)")
-    for grown in "", *usual:
-        shape, clock = usual | ({grown: 10 * usual[grown]} if grown else {}), Clock()
-        with befit.open(folder / f"report-{grown}.db", clock=clock, seed=0) as engine:
-            campaign = history(engine, clock, **shape)
-            jobs = {
-                "first": campaign.report,
-                "next": campaign.report,
-                "summary": campaign.summary,
-                "export": partial(campaign.export, folder / "log.csv"),
-                "evaluate": partial(campaign.evaluate, floor=0.05),
-            }
-            print(f"  {grown:12}" + ", ".join(f"{job} {timed(do)}" for job, do in jobs.items()))
-
-
-def home(campaigns: int, folder: Path) -> None:
-    """The console's first page, with a campaign for each day."""
-    clock, listed, buys = Clock(), people(1_000), []
-    with befit.open(folder / f"home-{campaigns}.db", clock=clock, seed=0) as engine:
-        engine.apply({"campaigns": {f"c{i}": campaign_spec() for i in range(campaigns)}})
-        for campaign in engine.campaigns():
-            campaign.decide_batch(listed)
-            buys.append(listed.head(50).select("person", event=pl.lit("buy"), at=clock.now))
-            clock.now += timedelta(days=1)
-        engine.track_batch(pl.concat(buys))
-        secret = users.issue(engine.db, users.ENTER, users.add(engine.db, "jobs", users.ADMIN))
-        with TestClient(create_app(engine, Settings(jobs=False))) as client:
-            client.get(f"/sign-in?pass={secret}", follow_redirects=False)
-            times = [timed(lambda: client.get("/console").raise_for_status()) for _ in range(2)]
-        print(f"The console's first page, with {campaigns} campaigns: {', then '.join(times)}")
-
-
-def backtests(n: int) -> None:
-    usual = {"n": 2 * n, "attributes": 10, "variants": 3}
-    print(f"Backtests of {usual}, and with ten times one of those (seconds of processor)")
-    for grown in "", *usual:
-        shape, rng = usual | ({grown: 10 * usual[grown]} if grown else {}), np.random.default_rng(0)
-        sent = rng.integers(0, shape["variants"], shape["n"])
-        rows = people(shape["n"], shape["attributes"])
-        liked = (sent == 0) & (rows["kind0"] == "a").to_numpy()
-        rows = rows.with_columns(sent=sent, bought=rng.random(len(sent)) < 0.05 + 0.1 * liked)
-        work = partial(befit.backtest, rows, variant="sent", outcome="bought")
-        print(f"  {grown:12}{timed(work)}")
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("jobs", nargs="*", default=["routes", "home", "reports", "backtests"])
     parser.add_argument("--rows", type=int, default=10_000)
-    parser.add_argument("--db", help="an empty PostgreSQL database for the routes")
+    parser.add_argument("--db", help="an empty PostgreSQL database")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        if "routes" in args.jobs:
-            routes(args.rows, args.db or f"{folder}/routes.db")
-        if "home" in args.jobs:
-            for campaigns in 20, 200:
-                home(campaigns, Path(folder))
-        if "reports" in args.jobs:
-            reports(args.rows, Path(folder))
-        if "backtests" in args.jobs:
-            backtests(args.rows)
+        routes(args.rows, args.db or f"{folder}/routes.db")
 
 
 if __name__ == "__main__":
