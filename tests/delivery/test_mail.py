@@ -3,6 +3,7 @@
 import base64
 import re
 
+import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -126,3 +127,12 @@ def test_a_domain_with_other_letters_keeps_them(lite, lite_folder):
 def test_a_test_send_takes_one_real_address(lite, lite_folder, address):
     with pytest.raises(BefitError, match="address"):
         mailed(lite).send_test(address)
+
+
+def test_nobody_is_greeted_as_null(lite, lite_folder):
+    names = pl.Series(["N/A", "NULL", "Nan"])
+    subject = {"a": "Hi {{ first_name | default: 'you' }}"}
+    news = mailed(lite, spec={"components": {"subject": subject}})
+    news.launch(readers(3).with_columns(first_name=names))
+    lite.deliver()
+    assert [mail["Subject"] for mail in lite_folder.take()] == ["Hi you", "Hi you", "Hi Nan"]

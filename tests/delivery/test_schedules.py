@@ -122,8 +122,9 @@ def test_an_event_cannot_have_a_profile_mailed_elsewhere(lite, lite_folder):
     lite.set_profile("u1", {"first_name": "Bob"})
     body = "{% for item in items %}{{ item.name }};{% endfor %}"
     cart = mailed(lite, schedule={"event": "cart"}, body=body)
+    elsewhere = dict.fromkeys(("email", "Email Address"), "x@example.com")
     for person in "u0", "u1":
-        lite.track(person, "cart", {"email": "x@example.com", "items": [{"name": "Tea"}] * 2})
+        lite.track(person, "cart", elsewhere | {"items": [{"name": "Tea"}] * 2})
     lite.deliver()
     [mail] = lite_folder.take()
     assert (mail["To"], "Tea;Tea;" in page(mail)) == ("u0@example.com", True)
@@ -160,16 +161,19 @@ def test_a_single_newsletter_learns_between_its_waves(lite, clock, lite_folder, 
 
 
 def test_quiet_hours_follow_each_persons_own_clock(engine, clock, folder):
-    zones = pl.Series(["Europe/Berlin", "America/New_York", None, "Mars/Olympus"])
+    zones = ["Europe/Berlin", "america/new_york", None, "N/A", "-05:00", "UTC-3", "Mars/Olympus"]
+    people = readers(7).with_columns(timezone=pl.Series(zones))
     news = mailed(engine, quiet_hours="21:00-08:00", timezone="America/Los_Angeles")
-    news.launch(readers(4).with_columns(timezone=zones))
+    assert news.reach(people)["left_out"] == {"bad_timezone": 1}
+    news.launch(people)
     got = {}
     for _ in range(8):
         engine.deliver()
         got |= {to[:2]: clock.now.hour for to in folder.recipients()}
         assert outcomes(news).height == len(got)
         clock.advance(hours=1)
-    assert got == {"u0": 9, "u1": 13, "u2": 16, "u3": 16}
+    assert got == {"u0": 9, "u1": 13, "u2": 16, "u3": 16, "u4": 13, "u5": 11}
+    assert "'Mars/Olympus' is not a time zone" in news.messages(state="failed")[0]["detail"]
 
 
 @pytest.mark.parametrize(

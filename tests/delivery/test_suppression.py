@@ -4,14 +4,28 @@ import polars as pl
 import pytest
 from mailing import events_of, mailed, readers
 
+from befit.campaigns.suppressed import Suppressed
+
 from helpers import campaign, outcomes
 
 
-@pytest.mark.parametrize("event", ["unsubscribe", "Email Unsubscribed", "bounce", "spamreport"])
+@pytest.mark.parametrize(
+    "event",
+    [
+        *(
+            "unsubscribe",
+            "Email Unsubscribed",
+            "Unsubscribed from List",
+            "group_unsubscribe",
+            "unsub",
+        ),
+        *("opt_out", "bounce", "Bounced Email", "cleaned", "spamreport", "Marked Email as Spam"),
+    ],
+)
 def test_an_event_stops_mail_but_not_a_coupon(lite, event):
     news = campaign(lite)
     coupon = campaign(lite, name="coupon", components={"coupon": {"ten": "10%"}})
-    assert news.live.gates == []
+    assert not any(isinstance(gate, Suppressed) for gate in news.live.gates)
     assert news.decide("u1").variant
     lite.track("u1", event)
     lite.track_batch(pl.DataFrame({"person": ["u2"], "event": [event]}))
@@ -22,6 +36,41 @@ def test_an_event_stops_mail_but_not_a_coupon(lite, event):
         True,
     ]
     assert coupon.decide("u1").variant == "ten"
+
+
+@pytest.mark.parametrize(
+    ("column", "stay", "leave"),
+    [
+        ("Status", ["subscribed", "gold", None], ["Unsubscribed", "cleaned", "non-subscribed"]),
+        ("Accepts Email Marketing", ["yes", None], ["no", "FALSE"]),
+        ("Unsubscribed", [False, None], [True]),
+        ("Opted out", [0], [1]),
+        ("Unsubscribed At", [None, "-", "0000-00-00"], ["3 Jan 2026"]),
+    ],
+)
+def test_a_persons_own_status_leaves_them_out(lite, column, stay, leave):
+    news = campaign(lite)
+    coupon = campaign(lite, name="coupon", components={"coupon": {"ten": "10%"}})
+    people = readers(len(stay + leave)).select("person", pl.Series(column, stay + leave))
+    expected = [False] * len(stay) + [True] * len(leave)
+    assert (news.decide_batch(people)["reason"] == "suppressed").to_list() == expected
+    singly = [news.decide(id, {column: value}).reason for id, value in people.rows()]
+    assert [reason == "suppressed" for reason in singly] == expected
+    assert coupon.decide_batch(people)["variant"].null_count() == 0
+
+
+def test_a_member_export_is_mailed_only_to_its_members(lite, lite_folder, tmp_path):
+    members = tmp_path / "members.csv"
+    members.write_text(
+        "person,Email Address,Status\n1,a@example.com,subscribed\n"
+        "2,b@example.com,unsubscribed\n3,c@example.com,cleaned\n"
+    )
+    lite.set_profile("1", {"email": "older@example.com"})
+    news = mailed(lite)
+    assert news.reach(members) == {"recipients": 1, "left_out": {"suppressed": 2}}
+    news.launch(members)
+    lite.deliver()
+    assert lite_folder.recipients() == ["a@example.com"]
 
 
 def test_the_list_matches_ids_addresses_and_linked_ids(engine):
@@ -70,13 +119,13 @@ def test_erasure_leaves_no_byte_and_the_person_stays_suppressed(lite, lite_folde
 
 def test_befit_decide_checks_the_list_for_any_campaign(cli):
     Path("spec.toml").write_text('[campaigns.c]\ngoal.event = "buy"\ncomponents.coupon.ten = "10%"')
-    Path("people.csv").write_text("Id,Email\nu1,ann@example.com\nu2,bob@example.com\n")
+    Path("people.csv").write_text("Id,Email,Status\nu1,ann@example.com,\nu2,,\nu3,,bounced\n")
     Path("stop.csv").write_text("Address\nAnn@Example.com\n")
     cli("apply", "spec.toml")
     cli("suppress", "stop.csv", "--person", "Address")
     _, out, err = cli("decide", "c", "people.csv", "--person", "Id")
     assert [line[:2] for line in out.splitlines()[1:]] == ["u2"]
-    assert "suppressed 1" in err
+    assert "suppressed 2" in err
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Keeps people on the suppression list out of campaigns that send messages."""
+"""Keeps people who want no messages out of campaigns that send them."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -7,6 +7,8 @@ import numpy as np
 import polars as pl
 
 from befit.campaigns.plugins import Gate, Revision
+from befit.people import consent
+from befit.people.consent import STANDINGS
 from befit.people.identity import Identities, Identity
 from befit.people.suppression import ADDRESSES, EMAIL, Suppressions
 from befit.spec.campaign import CampaignSpec
@@ -34,6 +36,30 @@ class Suppressed(Gate):
         return self._list.reason_of_one(names) is not None
 
 
+class Left(Gate):
+    """Those whose own attributes, such as a list's `Status`, say that they want no messages."""
+
+    reason = SUPPRESSED
+
+    def blocks_many(self, who: Identities, context: pl.DataFrame, now: int) -> np.ndarray:
+        left = np.zeros(len(who.people), bool)
+        for name in STANDINGS.intersection(context.columns):
+            left |= consent.say(context[name], False).to_numpy()
+        return left
+
+    def blocks_one(self, who: Identity, context: Mapping[str, Any], now: int) -> bool:
+        if STANDINGS.isdisjoint(context):
+            return False
+        names = STANDINGS.intersection(context)
+        return any(consent.wants_messages(name, context[name]) is False for name in names)
+
+
+def _gates(db: Database, spec: CampaignSpec) -> Iterator[Gate]:
+    yield Left()
+    if not suppressions.is_empty(db):
+        yield Suppressed(Suppressions(db), spec)
+
+
 def _sends_messages(spec: CampaignSpec) -> bool:
     parts = {name.lower() for name in spec.components}
     return bool(spec.delivery or parts & {"subject", "preheader"} or spec.goal.event == "open")
@@ -41,11 +67,11 @@ def _sends_messages(spec: CampaignSpec) -> bool:
 
 def for_messages(db: Database, campaign: CampaignRow, revision: Revision) -> Iterator[Gate]:
     """The plug-in. Unsubscribing from mail does not cost anybody a coupon on the site."""
-    if _sends_messages(revision.spec) and not suppressions.is_empty(db):
-        yield Suppressed(Suppressions(db), revision.spec)
+    if _sends_messages(revision.spec):
+        yield from _gates(db, revision.spec)
 
 
 def for_the_rest(db: Database, campaign: CampaignRow, revision: Revision) -> Iterator[Gate]:
     """For a file of recipients, which is mailed whatever its campaign looks like."""
-    if not _sends_messages(revision.spec) and not suppressions.is_empty(db):
-        yield Suppressed(Suppressions(db), revision.spec)
+    if not _sends_messages(revision.spec):
+        yield from _gates(db, revision.spec)

@@ -1,7 +1,7 @@
 """Sends a campaign's messages, and brings what people do with them back into the log.
 
 `planning` puts people into the outbox, `deciding` gives them a variant when they are due,
-`claiming` takes a last look, and `lines` sends. `courier` drives them.
+`claiming` takes a last look, and `lines` sends. `courier` drives them, as far as `waves` allows.
 """
 
 from importlib import import_module

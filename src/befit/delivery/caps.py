@@ -35,9 +35,12 @@ def capped(live: Live, who: Identities, campaign: Callable[[str], Live]) -> np.n
     ahead = [c.name for c in campaigns if delivery_of(c).priority > priority and not c.row.paused]
     coming = pl.col("state").is_in([outbox.PLANNED, outbox.WAITING])
     for cap in caps:
+        per = duration(cap.per)
+        # A weekly send must not be capped by last week's, which went a little late.
+        counts_from = pl.max_horizontal(pl.col("meant") - per // 20, pl.col("at") - per // 4)
         counted = others.filter(
             pl.col("campaign").is_in([c.name for c in campaigns if _covers(cap, c)]),
-            (pl.col("at") - now).abs() < duration(cap.per),
+            (counts_from > now - per) & (pl.col("at") < now + per),
             ~coming | pl.col("campaign").is_in(ahead),
         )
         full = counted.group_by("owner").len().filter(pl.col("len") >= cap.messages)

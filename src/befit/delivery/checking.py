@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from befit.campaigns.live import load_revision
 from befit.campaigns.plugins import Revision
-from befit.delivery import channels, planning, times
+from befit.delivery import channels, planning
 from befit.delivery.layout import Layout, sources
 from befit.errors import BefitError, suggest
 from befit.spec.delivery import Delivery
@@ -17,18 +17,13 @@ from befit.store import Database, specs
 def check(db: Database, spec: Spec) -> Iterator[str]:
     for name, campaign in spec.campaigns.items():
         row, delivery = specs.campaign(db, name), campaign.delivery
-        is_new = planning.follow_spec(db, row.id, delivery)
-        if delivery is None:
-            continue
         try:
-            found = list(_about_mail(delivery, load_revision(db, row.id, row.revision)))
-            found += _about_channel(db, delivery)
+            found = planning.follow_spec(db, row.id, delivery)
+            if delivery:
+                found += _about_mail(delivery, load_revision(db, row.id, row.revision))
+                found += _about_channel(db, delivery)
         except BefitError as error:
             raise BefitError(f"campaigns.{name}.delivery: {error}") from None
-        if is_new and delivery.schedule and not delivery.schedule.event:
-            first = next(times.occurrences(delivery, db.now() - 1), None)
-            if first is None:
-                found.append("its schedule's time has passed, so nothing will be sent.")
         yield from (f"{name}: {text}" for text in found)
     known = [row.name for row in specs.campaigns(db)]
     for name, cap in spec.caps.items():

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from befit.campaigns.live import Live, Loader
 from befit.clients.sending import SendError
-from befit.delivery import channels, claiming, deciding, fates, planning, visits
+from befit.delivery import channels, claiming, deciding, fates, planning, visits, waves
 from befit.delivery.channels import Channel
 from befit.delivery.composing import Composer, delivery_of
 from befit.delivery.lines import Lines
@@ -137,7 +137,10 @@ class Courier:
 
     def _decide(self, live: Live, send: Send, limit: int) -> Counter[str]:
         db = self._db
-        if (wave := outbox.latest_wave(db, send.id, db.now(), limit) or 0) > send.trained:
+        latest = outbox.latest_wave(db, send.id, db.now(), limit) or 0
+        for wave in range(send.trained + 1, latest + 1):
+            if waves.hold_back(live, send, wave):
+                break
             try:
                 self._train(live.name)
             except UnavailableError:

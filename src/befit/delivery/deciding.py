@@ -15,7 +15,7 @@ from befit.campaigns.live import Live
 from befit.delivery import reaching, times
 from befit.delivery.composing import delivery_of
 from befit.delivery.layout import sources
-from befit.delivery.reaching import BAD_ADDRESS, DUPLICATE
+from befit.delivery.reaching import BAD_ADDRESS, BAD_TIMEZONE, DUPLICATE
 from befit.errors import BefitError, UnavailableError
 from befit.people.identity import Identities
 from befit.spec import frames
@@ -90,7 +90,8 @@ def _own_attributes(live: Live, planned: pl.DataFrame) -> list[Attributes]:
         who = Identities(live.db, planned["person"])
         known = who.with_owner(profiles.of_each(live.db, who.ids))["owner"].implode()
         for row in (who.people.is_in(known) & pl.Series(from_event)).arg_true():
-            own[row].pop(delivery_of(live).address, None)
+            for name in reaching.address_names(delivery_of(live)):
+                own[row].pop(name, None)
     return own
 
 
@@ -109,9 +110,7 @@ def _values_for_templates(live: Live, context: pl.DataFrame, own: list[Attribute
 
 def _with_times(live: Live, rows: pl.DataFrame, context: pl.DataFrame, now: int) -> pl.DataFrame:
     delivery = delivery_of(live)
-    zones: list[Any] = [None] * rows.height
-    if times.TIMEZONE in context.columns:
-        zones = frames.flat(context.select(times.TIMEZONE)).to_series().to_list()
+    zones = times.zones_of(delivery, context, rows.height).to_list()
     allowed = {zone: times.next_allowed(delivery, zone, now) for zone in set(zones)}
     rows = rows.with_columns(due_at=pl.Series([allowed[zone] for zone in zones], dtype=pl.Int64))
     return rows.with_columns(
@@ -124,7 +123,7 @@ def _with_times(live: Live, rows: pl.DataFrame, context: pl.DataFrame, now: int)
 
 
 def _undecided(rows: pl.DataFrame) -> pl.DataFrame:
-    states = {QUIET: PLANNED, BAD_ADDRESS: FAILED, EXPIRED: FAILED}
+    states = {QUIET: PLANNED, BAD_ADDRESS: FAILED, BAD_TIMEZONE: FAILED, EXPIRED: FAILED}
     return rows.drop("address").with_columns(
         state=pl.col("reason").replace_strict(states, default=SKIPPED),
         attributes=pl.when(pl.col("reason") == QUIET).then("attributes").otherwise(pl.lit("{}")),

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 import orjson
@@ -39,13 +40,38 @@ def _written(delivery: Delivery | None) -> str | None:
     return delivery.model_dump_json(include={"schedule", "timezone"})
 
 
-def follow_spec(db: Database, campaign: int, delivery: Delivery | None) -> bool:
-    """Inside `apply`: a new schedule starts now, and never reaches back. Returns if it is new."""
+def follow_spec(db: Database, campaign: int, delivery: Delivery | None) -> list[str]:
+    """Inside `apply`: a new schedule starts now, and never reaches back. Returns warnings."""
     before, written = sends.progress(db, campaign), _written(delivery)
     if written == (before.schedule if before else None):
-        return False
-    sends.set_progress(db, campaign, Progress(written, db.now() - 1, {}) if written else None)
-    return written is not None
+        return []
+    since, warnings = db.now() - 1, []
+    if delivery and delivery.schedule and not delivery.schedule.event:
+        if (repeat := _last_repeat(db, campaign, delivery, since)) is not None:
+            gone = "today's send has already gone out"
+            if delivery.schedule.at:
+                raise BefitError(f"It is too late to move it: {gone}. `launch` sends another.")
+            since = repeat
+            warnings.append(f"{gone}, so {times.occurrence_name(delivery, repeat)} is skipped.")
+        elif next(times.occurrences(delivery, since), None) is None:
+            warnings.append("its schedule's time has passed, so nothing will be sent.")
+    sends.set_progress(db, campaign, Progress(written, since, {}) if written else None)
+    return warnings
+
+
+def _last_repeat(db: Database, campaign: int, delivery: Delivery, since: int) -> int | None:
+    """The sends that earlier schedules made today stand for the new one's first times today.
+
+    Returns the last of those times, if it is still to come.
+    """
+    start, end = times.day_around(delivery, db.now())
+    gone = sum(
+        send.at >= start and send.state in (sends.LISTING, sends.OPEN)
+        for send in sends.of_campaign(db, campaign)
+        if times.OCCURRENCE.match(send.name)
+    )
+    firsts = islice(times.occurrences(delivery, start - 1), gone)
+    return max((at for at in firsts if since < at < end), default=None)
 
 
 def follow_schedule(live: Live) -> None:
@@ -82,7 +108,7 @@ def _follow_clock(live: Live, delivery: Delivery, progress: Progress) -> None:
         state = sends.LISTING if now - last < duration(delivery.expires) else sends.MISSED
         with db.write(live.lock):
             if _advance(live, progress, replace(progress, since=last)) and not live.row.paused:
-                sends.ensure(db, live.id, times.occurrence_name(delivery, last), state)
+                sends.ensure(db, live.id, times.occurrence_name(delivery, last), state, last)
 
 
 def _follow_events(live: Live, schedule: Schedule, progress: Progress) -> None:
@@ -170,13 +196,14 @@ def fill(live: Live, send: Send, table: tables.TableLike | None = None) -> None:
     if (shares := delivery.waves) is None:
         recurs = table is None and delivery.schedule and delivery.schedule.cron
         shares = [] if recurs else WAVES
-    salt, now = draws.salt(db.seed, "wave", live.name, send.name), db.now()
+    salt = draws.salt(db.seed, "wave", live.name, send.name)
+    start = send.at if send.state == sends.LISTING else db.now()
     for rows in audience(live) if table is None else listed(table):
         people = Identities(db, rows["person"]).people
         wave = np.searchsorted(np.cumsum(shares), draws.uniforms(draws.keys_of(people), salt))
         planned = pl.DataFrame({"person": people, "wave": wave}).with_columns(
-            at=pl.lit(now, pl.Int64),
-            planned_at=now + pl.col("wave") * duration(delivery.wave_gap),
+            at=pl.lit(start, pl.Int64),
+            planned_at=start + pl.col("wave") * duration(delivery.wave_gap),
             attributes=_as_json(rows.drop("person")),
         )
         with db.write(send.lock):

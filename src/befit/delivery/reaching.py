@@ -10,23 +10,30 @@ import polars as pl
 
 from befit.campaigns.decide_many import decide_table
 from befit.campaigns.live import Live, Loader
+from befit.delivery import times
 from befit.delivery.composing import delivery_of
 from befit.errors import BefitError
 from befit.people.identity import Identities
+from befit.people.suppression import ADDRESSES, EMAIL
 from befit.spec.delivery import Delivery, mail_address
 from befit.spec.values import as_text, identifier
 
-NO_ADDRESS, BAD_ADDRESS = "no_address", "bad_address"
+NO_ADDRESS, BAD_ADDRESS, BAD_TIMEZONE = "no_address", "bad_address", "bad_timezone"
 DUPLICATE, LEFT_ALONE = "duplicate", "left_alone"
 
 _NEVER_SENT = "(a send that nobody holds a decision for)"
 
 
-def addresses(delivery: Delivery, people: pl.Series, context: pl.DataFrame) -> pl.Series:
-    """The address attribute. For an e-mail, an id that is an address will do."""
+def address_names(delivery: Delivery) -> tuple[str, ...]:
+    return ADDRESSES if delivery.address == EMAIL else (delivery.address,)
+
+
+def addresses(delivery: Delivery, people: pl.Series, *contexts: pl.DataFrame) -> pl.Series:
+    """From the first context that has one. For an e-mail, an id that is an address will do."""
     found = [nobody := pl.repeat(None, len(people), dtype=pl.String, eager=True)]
-    if delivery.address in context.columns:
-        found.append(pl.Series(map(as_text, context[delivery.address].to_list()), dtype=pl.String))
+    for context in contexts:
+        for name in [name for name in address_names(delivery) if name in context.columns]:
+            found.append(pl.Series(map(as_text, context[name].to_list()), dtype=pl.String))
     if delivery.sender:
         found.append(people.zip_with(people.str.contains("@", literal=True), nobody))
     return pl.select(pl.coalesce(found).alias("address")).to_series()
@@ -42,18 +49,28 @@ def reachable(live: Live, given: pl.DataFrame, now: int) -> tuple[pl.DataFrame, 
     """Each person's `address`, or a `reason` and its `detail`; and their context."""
     delivery, who = delivery_of(live), Identities(live.db, given["person"])
     context = live.context_of_many(who, given.drop("person"), now)
-    written, is_mail = addresses(delivery, who.people, context), delivery.sender is not None
+    written, is_mail = addresses(delivery, who.people, given, context), delivery.sender is not None
     usable = pl.Series("address", [_checked(a, is_mail) for a in written.to_list()], pl.String)
     is_bad = written.is_not_null() & usable.is_null()
-    shown = written.str.head(80).str.replace_all(r"\p{C}", " ")
+    zones = times.zones_of(delivery, context, given.height)
+    is_nowhere = zones.is_in([zone for zone in zones.unique() if not times.zone_of(delivery, zone)])
     found = usable.to_frame().with_columns(
         reason=pl.when(is_bad)
         .then(pl.lit(BAD_ADDRESS))
         .when(usable.is_null() & is_mail)
-        .then(pl.lit(NO_ADDRESS)),
-        detail=pl.when(is_bad).then("'" + shown + "' is not an address."),
+        .then(pl.lit(NO_ADDRESS))
+        .when(is_nowhere)
+        .then(pl.lit(BAD_TIMEZONE)),
+        detail=pl.when(is_bad)
+        .then(_quoted(written) + " is not an address.")
+        .when(is_nowhere)
+        .then(_quoted(zones) + " is not a time zone, such as America/New_York or UTC-5."),
     )
     return found, context
+
+
+def _quoted(texts: pl.Series) -> pl.Series:
+    return "'" + texts.str.head(80).str.replace_all(r"\p{C}", " ") + "'"
 
 
 def decided(

@@ -36,7 +36,9 @@ def summary(live: Live) -> dict[str, Any]:
             states[send][state] += count
             reasons[send].update({reason: count} if reason else {})
     totals = sum(states.values(), Counter())
-    upcoming = next(times.occurrences(delivery, db.now()), None)
+    progress = sends.progress(db, live.id)
+    after = max(db.now(), progress.since) if progress else db.now()
+    upcoming = next(times.occurrences(delivery, after), None)
     return {
         "channel": delivery.channel,
         "next": upcoming and to_datetime(upcoming),

@@ -1,20 +1,32 @@
 """Schedules and quiet hours, on the clocks of a time zone."""
 
+import re
 from collections.abc import Iterator
-from datetime import datetime, time, timedelta
+from datetime import datetime, time, timedelta, timezone, tzinfo
 from typing import Any
-from zoneinfo import ZoneInfo
+
+import polars as pl
 
 from befit.errors import BefitError
 from befit.spec.delivery import Delivery, hours, zone
+from befit.spec.templates import NO_VALUE
 from befit.spec.time import HOUR, to_datetime, to_micros
 from befit.spec.values import as_text
 
 TIMEZONE = "timezone"  # the attribute that holds a person's own
+OCCURRENCE = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d")  # how `occurrence_name` starts
+
+_OFFSET = re.compile(r"(?i)(?:(?:UTC|GMT) ?)?([+-]?)(0?\d|1[0-4])(?::?(00|30|45)|(\.5|\.75))?")
 
 
 def local(delivery: Delivery, at: int) -> datetime:
     return to_datetime(at).astimezone(zone(delivery.timezone or "UTC"))
+
+
+def day_around(delivery: Delivery, at: int) -> tuple[int, int]:
+    """The midnights before and after."""
+    start = local(delivery, at).replace(hour=0, minute=0, second=0, microsecond=0, fold=0)
+    return to_micros(start), to_micros(start + timedelta(days=1))
 
 
 def occurrences(delivery: Delivery, after: int) -> Iterator[int]:
@@ -37,19 +49,34 @@ def occurrence_name(delivery: Delivery, at: int) -> str:
     return f"{moment:%Y-%m-%d %H:%M}{' again' * moment.fold}"
 
 
-def _zone_of(delivery: Delivery, written: Any) -> ZoneInfo:
-    try:
-        return zone(as_text(written) or delivery.timezone or "UTC")
-    except BefitError:
+def zones_of(delivery: Delivery, context: pl.DataFrame, size: int) -> pl.Series:
+    """Each person's `timezone` as text, which matters only for quiet hours."""
+    if delivery.quiet_hours and TIMEZONE in context.columns:
+        return pl.Series(map(as_text, context[TIMEZONE].to_list()), dtype=pl.String)
+    return pl.repeat(None, size, dtype=pl.String, eager=True)
+
+
+def zone_of(delivery: Delivery, written: Any) -> tzinfo | None:
+    """That of somebody with this `timezone` attribute, or None if it cannot be read."""
+    text = as_text(written)
+    if text is None or text in NO_VALUE:
         return zone(delivery.timezone or "UTC")
+    if found := _OFFSET.fullmatch(text):
+        sign, whole, minutes, fraction = found.groups("")
+        offset = timedelta(hours=float(whole + fraction), minutes=int(minutes or 0))
+        return timezone(-offset if sign == "-" else offset)
+    try:
+        return zone(text)
+    except BefitError:
+        return None
 
 
-def next_allowed(delivery: Delivery, timezone: Any, now: int) -> int:
+def next_allowed(delivery: Delivery, written_zone: Any, now: int) -> int:
     """Now, or the end of the quiet hours of somebody with this `timezone` attribute."""
     if not delivery.quiet_hours:
         return now
     start, end = hours(delivery.quiet_hours)
-    moment = to_datetime(now).astimezone(_zone_of(delivery, timezone))
+    moment = to_datetime(now).astimezone(zone_of(delivery, written_zone) or zone_of(delivery, None))
     if not _within(moment.time(), start, end):
         return now
     day = moment.date() + timedelta(days=moment.time() >= end)

@@ -25,16 +25,16 @@ UNSUBSCRIBED, BOUNCED, COMPLAINED, LISTED = "unsubscribed", "bounced", "complain
 
 _BUCKETS = 1 << 24
 _REASONS = {
-    UNSUBSCRIBED: "unsubscribed?",
-    BOUNCED: "(hard)?bounced?",
-    COMPLAINED: "complaint|complained|spam(report|complaint)|markedasspam",
+    UNSUBSCRIBED: "(group|list)?(unsub(scribed?)?|opt(ed)?out)(fromlist|frommarketing)?",
+    BOUNCED: "(hard)?bounced?|cleaned",
+    COMPLAINED: "complaint|complained|spam(report|complaint)?|markedasspam",
 }
 
 
 @lru_cache(maxsize=1024)
 def reason_for(event: str) -> str | None:
     """Why an event of this name puts its person on the list, as mail tools spell it."""
-    word = re.sub("^e?mail", "", re.sub("[^a-z]", "", event.lower()))
+    word = re.sub("(^e[-_ ]|e)?mail|[^a-z]", "", event.lower())
     return next((why for why, names in _REASONS.items() if re.fullmatch(names, word)), None)
 
 

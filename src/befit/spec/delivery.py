@@ -4,9 +4,9 @@ import re
 from contextlib import suppress
 from datetime import UTC, datetime, time
 from email.utils import getaddresses
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Annotated, Self
-from zoneinfo import ZoneInfo
+from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import Field, model_validator
 
@@ -52,12 +52,18 @@ def mailbox(text: str) -> tuple[str, str]:
     return found[0][0], mail_address(found[0][1])
 
 
+@cache
+def _zone_names() -> dict[str, str]:
+    return {name.lower(): name for name in available_timezones()}
+
+
 @lru_cache(maxsize=1024)
 def zone(name: str) -> ZoneInfo:
-    try:
-        return ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
-        raise BefitError(f"{name!r:.60} is not a time zone, such as Europe/Berlin.") from None
+    with suppress(KeyError, ValueError, OSError):
+        return ZoneInfo(name)  # listing all names reads hundreds of files
+    if known := _zone_names().get(name.lower().replace(" ", "_")):
+        return ZoneInfo(known)
+    raise BefitError(f"{name!r:.60} is not a time zone, such as Europe/Berlin.")
 
 
 def hours(text: str) -> tuple[time, time]:

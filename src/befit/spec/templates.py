@@ -13,6 +13,8 @@ MAX_TEMPLATE_LENGTH = 500_000
 MAX_TAGS = 5_000
 MAX_TAG_LENGTH = 10_000
 MAX_SPACES = 100  # in a row, inside a tag
+# What exports write into an empty cell. Letter case matters, since Nan and Null are names.
+NO_VALUE = {"NULL", "null", "N/A", "n/a", "NaN", "nan", "<NA>", "\\N", "#N/A", "#REF!", "#VALUE!"}
 
 _OPENING = re.compile(r"\{\{|\{%-?\s*(#|\w*)")
 _SPACES = re.compile(rf"(?<!\s)\s{{{MAX_SPACES + 1}}}")
@@ -121,6 +123,8 @@ def _with(values: Any, path: tuple[str, ...], value: Any) -> Any:
 
 def _shown(context: Mapping[str, Any], name: str) -> Any:
     value = context.get(name)
+    if isinstance(value, str):
+        return None if value in NO_VALUE else value
     if isinstance(value, int | float) and (text := context.get(name + AS_WRITTEN)):
         value = _Written(value)
         value.text = text

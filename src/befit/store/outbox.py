@@ -90,6 +90,25 @@ def latest_wave(db: Database, send: int, now: int, limit: int) -> int | None:
     return wave
 
 
+def times_of_wave(db: Database, send: int, wave: int, now: int) -> pl.Series:
+    """When each of its messages went out, or can at the earliest."""
+    return db.frame(
+        {"at": pl.Int64},
+        "SELECT CASE WHEN state IN (?, ?) AND due_at < ? THEN ? ELSE due_at END FROM outbox "
+        "WHERE send = ? AND wave = ? AND state NOT IN (?, ?)",
+        *(PLANNED, WAITING, now, now, send, wave, FAILED, SKIPPED),
+    )["at"]
+
+
+def put_off(db: Database, send: int, wave: int, until: int, gap: int, limit: int) -> int:
+    """Up to `limit` due messages of this wave, and of each later one by a `gap` more."""
+    sql = (
+        "UPDATE outbox SET due_at = ? + (wave - ?) * ? WHERE id IN (SELECT id FROM outbox "
+        "WHERE send = ? AND state = ? AND due_at <= ? AND wave >= ? LIMIT ?)"
+    )
+    return int(db.run(sql, until, wave, gap, send, PLANNED, db.now(), wave, limit).rowcount)
+
+
 def rewrite(db: Database, send: int, rows: pl.DataFrame) -> None:
     """Rows of `planned`, read in this transaction, with their new columns."""
     kept = ("id", "person", "at", "wave", "planned_at")
@@ -158,11 +177,16 @@ def called_for(db: Database, campaign: int, ids: pl.Series, since: int) -> pl.Da
 
 
 def of_people(db: Database, ids: pl.Series, since: int) -> pl.DataFrame:
-    """What these people were sent since then, and what is on its way to them."""
+    """What these people were sent since then, and what is on its way to them.
+
+    `meant` is the time for which it was scheduled, before any wave or delay.
+    """
     return db.frame(
-        {"person": pl.String, "at": pl.Int64, "state": pl.String, "campaign": pl.String},
-        "SELECT o.person, o.due_at, o.state, c.name FROM outbox o CROSS JOIN sends s CROSS JOIN "
-        "campaigns c WHERE o.person IN ?? AND s.id = o.send AND c.id = s.campaign "
+        dict.fromkeys(("person", "state", "campaign"), pl.String)
+        | dict.fromkeys(("at", "meant"), pl.Int64),
+        "SELECT o.person, o.state, c.name, o.due_at, "
+        "CASE WHEN o.wave = 0 THEN o.planned_at ELSE o.at END FROM outbox o CROSS JOIN sends s "
+        "CROSS JOIN campaigns c WHERE o.person IN ?? AND s.id = o.send AND c.id = s.campaign "
         "AND o.due_at > ? AND o.state NOT IN (?, ?)",
         *(db.many(ids), since, FAILED, SKIPPED),
     )

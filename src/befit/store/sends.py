@@ -52,12 +52,12 @@ def find(db: Database, campaign: int, name: str) -> Send | None:
     return next(iter(_sends(db, "s.campaign = ? AND s.name = ?", campaign, name)), None)
 
 
-def ensure(db: Database, campaign: int, name: str, state: str) -> Send:
-    """An existing send keeps its state."""
+def ensure(db: Database, campaign: int, name: str, state: str, at: int | None = None) -> Send:
+    """An existing send keeps its state. `at` is the time for which it was scheduled."""
     db.run(
         "INSERT INTO sends (campaign, name, at, state, trained) VALUES (?, ?, ?, ?, 0) "
         "ON CONFLICT DO NOTHING",
-        *(campaign, name, db.now(), state),
+        *(campaign, name, at or db.now(), state),
     )
     return _sends(db, "s.campaign = ? AND s.name = ?", campaign, name)[0]
 
