@@ -110,3 +110,12 @@ def test_a_single_send_can_be_moved_only_until_it_goes(lite, clock, lite_folder)
     news.cancel("2026-01-05 10:00")
     mailed(lite, schedule={"at": "2026-01-05T11:00Z"})
     assert list(hourly(lite, clock, 2)) == [11]
+
+
+def test_a_cap_counts_an_address_under_any_id(engine, clock, folder):
+    engine.apply({"caps": {"daily": {"messages": 2, "per": "1d"}}})
+    sent = []
+    for name, person in ("one", "a"), ("two", "a"), ("three", "b"):
+        mailed(engine, name).launch(pl.DataFrame({"person": [person], "email": "x@example.com"}))
+        sent.append(engine.deliver().sent)
+    assert sent == [1, 1, 0]

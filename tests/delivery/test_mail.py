@@ -136,3 +136,20 @@ def test_nobody_is_greeted_as_null(lite, lite_folder):
     news.launch(readers(3).with_columns(first_name=names))
     lite.deliver()
     assert [mail["Subject"] for mail in lite_folder.take()] == ["Hi you", "Hi you", "Hi Nan"]
+
+
+def test_a_mail_whose_subject_comes_out_empty_fails(lite, lite_folder):
+    news = mailed(lite, spec={"components": {"subject": {"a": "{{ topic }}"}}})
+    news.launch(readers(2).with_columns(topic=pl.Series(["Tea", None])))
+    lite.deliver()
+    assert lite_folder.recipients() == ["u0@example.com"]
+    assert news.outbox()["reasons"] == {"template_failed": 1}
+
+
+@pytest.mark.parametrize(
+    ("text", "path"),
+    [("URL/A_(b), ok", "A_(b)"), ("(see URL/A_(b))", "A_(b)"), ("(URL/a(b)c).", "a(b)c")],
+)
+def test_a_link_keeps_its_own_brackets(lite, text, path):
+    news = mailed(lite, body=text.replace("URL", "https://shop.example"))
+    assert f'href="https://shop.example/{path}"' in news.preview()["email"]["html"]

@@ -273,6 +273,12 @@ def test_a_goal_can_start_at_delivery(lite, lite_folder):
         ({"quiet_hours": "9pm-8am", "timezone": "UTC"}, "not a part of the day"),
         ({"sender": "a@b.example\r\nBcc: c@d.example"}, "one sender"),
         ({"body": None}, "needs a body"),
+        ({"spec": {"components": {"subject": {"a": "Hi", "b": " "}}}}, "one is empty"),
+        (
+            {"schedule": {"cron": "0 22 * * *"}, "quiet_hours": "21-8"}
+            | {"timezone": "UTC", "expires": "6h"},
+            "`expires` before they end",
+        ),
         ({"password": "x"}, "not a key"),
     ],
 )

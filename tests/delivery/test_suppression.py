@@ -147,3 +147,12 @@ def test_flagged_events_are_kept_apart(lite, clock, event, flag, machine, human)
     lite.track("h", event, {flag: human})
     assert events_of(lite, "m") == [f"machine_{event.removesuffix('ed')}"] * 2
     assert events_of(lite, "h") == [event] * 2
+
+
+def test_a_phone_number_is_one_address_however_it_is_spaced(lite, lite_folder):
+    numbers = ["+49 170 123", "+49 (0)170-123", "+49170999", "+49 170 888", "12-3", "123"]
+    people = readers(6).select("person", mobile=pl.Series(numbers))
+    sms = mailed(lite, sender=None, body=None, address="mobile")
+    lite.suppress(pl.DataFrame({"person": ["+49 170 999", "+49170888"]}))
+    assert sms.reach(people) == {"recipients": 3, "left_out": {"suppressed": 2, "duplicate": 1}}
+    assert sms.decide("u3", {"mobile": "+49 170 888"}).reason == "suppressed"

@@ -11,7 +11,7 @@ from befit.people.identity import Identities
 from befit.spec.delivery import Cap
 from befit.spec.fields import parse
 from befit.spec.time import duration
-from befit.store import outbox, specs
+from befit.store import Database, outbox, specs
 
 
 def _covers(cap: Cap, live: Live) -> bool:
@@ -19,7 +19,20 @@ def _covers(cap: Cap, live: Live) -> bool:
     return live.name not in cap.exempt and (cap.channels is None or channel in cap.channels)
 
 
-def capped(live: Live, who: Identities, campaign: Callable[[str], Live]) -> np.ndarray:
+def _messages_of(db: Database, who: Identities, addresses: pl.Series, since: int) -> pl.DataFrame:
+    """Each person's own, and those that went to their address under another id."""
+    own = who.with_owner(outbox.of_people(db, who.ids, since))
+    shared = outbox.to_addresses(db, addresses.drop_nulls(), since)
+    shared = shared.filter(~pl.col("id").is_in(own["id"].implode()))
+    if shared.is_empty():
+        return own
+    owners = pl.DataFrame({"address": addresses, "owner": who.people})
+    return pl.concat([own, shared.join(owners, on="address")])
+
+
+def capped(
+    live: Live, who: Identities, addresses: pl.Series, campaign: Callable[[str], Live]
+) -> np.ndarray:
     """Inside a write that holds `outbox.LOCK`: for whom one more message would break a cap.
 
     A message of higher priority that is due within a cap's period keeps its place under it.
@@ -29,7 +42,7 @@ def capped(live: Live, who: Identities, campaign: Callable[[str], Live]) -> np.n
     if not (caps := [cap for cap in caps if _covers(cap, live)]):
         return over
     longest = max(duration(cap.per) for cap in caps)
-    others = who.with_owner(outbox.of_people(db, who.ids, now - longest))
+    others = _messages_of(db, who, addresses, now - longest)
     campaigns = [campaign(name) for name in others["campaign"].unique()]
     priority = delivery_of(live).priority
     ahead = [c.name for c in campaigns if delivery_of(c).priority > priority and not c.row.paused]

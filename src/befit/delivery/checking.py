@@ -1,15 +1,17 @@
 """What `apply` makes of a spec's delivery."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 from befit.campaigns.live import load_revision
 from befit.campaigns.plugins import Revision
-from befit.delivery import channels, planning
+from befit.delivery import channels, planning, times
 from befit.delivery.layout import Layout, sources
 from befit.errors import BefitError, suggest
 from befit.spec.delivery import Delivery
 from befit.spec.document import Spec
 from befit.spec.templates import template
+from befit.spec.time import duration
 from befit.spec.values import attribute_name
 from befit.store import Database, specs
 
@@ -22,6 +24,7 @@ def check(db: Database, spec: Spec) -> Iterator[str]:
             if delivery:
                 found += _about_mail(delivery, load_revision(db, row.id, row.revision))
                 found += _about_channel(db, delivery)
+                _refuse_hopeless(delivery, db.now())
         except BefitError as error:
             raise BefitError(f"campaigns.{name}.delivery: {error}") from None
         yield from (f"{name}: {text}" for text in found)
@@ -32,6 +35,17 @@ def check(db: Database, spec: Spec) -> Iterator[str]:
         for channel in cap.channels or ():
             if channels.find(db, channel) is None:
                 yield f"caps.{name}: the channel '{channel}' is not set up."
+
+
+def _refuse_hopeless(delivery: Delivery, now: int) -> None:
+    at = None
+    for at in islice(times.occurrences(delivery, now), 24 * 60):  # a day's at the least
+        if times.next_allowed(delivery, None, at) - at < duration(delivery.expires):
+            return
+    if at is not None:
+        raise BefitError(
+            "Its schedule falls in the `quiet_hours`, and each message `expires` before they end."
+        )
 
 
 def _about_channel(db: Database, delivery: Delivery) -> Iterator[str]:

@@ -60,10 +60,10 @@ def _objections(
         return [fates.CANCELLED] * len(due)
     who = Identities(db, pl.Series([m.person for m in due]))
     listed: Sequence[str | None] = [None] * len(due)
+    addresses = pl.Series([m.address for m in due], dtype=pl.String)
     if not suppressions.is_empty(db):
-        addresses = pl.Series([m.address for m in due], dtype=pl.String)
         listed = Suppressions(db).reasons(who, [addresses]).to_list()
-    over = caps.capped(live, who, campaign).tolist()
+    over = caps.capped(live, who, addresses, campaign).tolist()
     return [
         SUPPRESSED if why else CAPPED if full else None
         for why, full in zip(listed, over, strict=True)

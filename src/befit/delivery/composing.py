@@ -49,7 +49,10 @@ class Letter:
 
     def _mail(self) -> Mail:
         layout = self.composer.layout(self.message.revision, self.message.variant)
-        return layout.render(template_values(self.message.attributes), self.links)
+        mail = layout.render(template_values(self.message.attributes), self.links)
+        if not mail.subject:
+            raise BefitError("The subject came out empty. Give what it reads a `default:`.")
+        return mail
 
     def as_bytes(self) -> bytes:
         message, now = self.message, self.composer.loader.db.now()

@@ -92,6 +92,8 @@ class Layout:
             text = markup.mark_text(self._as_text(text))
             text += "" if "unsubscribe_url" in text else markup.as_text(_FOOTER)
         self._subject, self._preheader = template(self._as_text(subject)), template(preheader)
+        if not self._subject.text.strip():
+            raise BefitError("An e-mail needs a subject, but one is empty.")
         self._html, self._text = template(page, html=True), template(text)
         self._own: dict[str, Any] = {"unsubscribe_url": UNSUBSCRIBE}
         for name, alternative in self._chosen.items():

@@ -19,7 +19,9 @@ MARKS = re.compile("[\ufdd0-\ufdd7]")
 
 _HIDDEN = re.compile(f"{_TAG}(\\d+){_TAG_END}")
 _IS_HTML = re.compile(r"(?i)</[a-z][a-z0-9]*\s*>|<(br|hr|img|p)\b[^<>]*>")
-_URL = re.compile(r"""(https?://[^\s<>"]*[^\s<>".,;:!?)'])""")
+# Punctuation at its end belongs to the sentence, unless it closes a bracket of the URL's own.
+_IN_BRACKETS = r"""\([^\s<>"()]*\)(?=[.,;:!?)']*(?![^\s<>"]))"""
+_URL = re.compile(rf"""(https?://(?:[^\s<>"]*{_IN_BRACKETS}|[^\s<>"]*[^\s<>".,;:!?)']))""")
 _HREF = re.compile(r"""(?i)(<a\b[^<>]*?\shref\s*=\s*)(?:"([^"]*)"|'([^']*)'|([^\s>]+))""")
 _ENTITY = re.compile(r"&#?\w{1,32};")
 _UNREADABLE = re.compile(r"<!\[|&#\d{8,}")  # html.parser raises at some of these

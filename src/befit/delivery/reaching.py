@@ -14,7 +14,7 @@ from befit.delivery import times
 from befit.delivery.composing import delivery_of
 from befit.errors import BefitError
 from befit.people.identity import Identities
-from befit.people.suppression import ADDRESSES, EMAIL
+from befit.people.suppression import ADDRESSES, EMAIL, compact
 from befit.spec.delivery import Delivery, mail_address
 from befit.spec.values import as_text, identifier
 
@@ -41,7 +41,8 @@ def addresses(delivery: Delivery, people: pl.Series, *contexts: pl.DataFrame) ->
 
 def _checked(address: str | None, is_mail: bool) -> str | None:
     with suppress(BefitError):
-        return address and (mail_address(address.lower()) if is_mail else identifier(address, ""))
+        if address:
+            return mail_address(address.lower()) if is_mail else compact(identifier(address, ""))
     return None
 
 

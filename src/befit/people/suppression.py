@@ -24,6 +24,7 @@ ADDRESSES = (EMAIL, "e_mail", "email_address", "e_mail_address", "emailaddress",
 UNSUBSCRIBED, BOUNCED, COMPLAINED, LISTED = "unsubscribed", "bounced", "complained", "listed"
 
 _BUCKETS = 1 << 24
+_PHONE, _SPACING = r"^\+[0-9][0-9 ()./-]*$", r"\(0\)|[ ()./-]"
 _REASONS = {
     UNSUBSCRIBED: "(group|list)?(unsub(scribed?)?|opt(ed)?out)(fromlist|frommarketing)?",
     BOUNCED: "(hard)?bounced?|cleaned",
@@ -38,6 +39,12 @@ def reason_for(event: str) -> str | None:
     return next((why for why, names in _REASONS.items() if re.fullmatch(names, word)), None)
 
 
+def compact(address: str) -> str:
+    """+49 170 123 is +49170123. Without the plus it may be an id, which stays as it is."""
+    is_phone = address.startswith("+") and re.match(_PHONE, address)
+    return re.sub(_SPACING, "", address) if is_phone else address
+
+
 def _plain(texts: pl.Series) -> pl.Series:
     texts = texts.cast(pl.String).str.strip_chars().replace("", None)
     return texts.str.to_lowercase().zip_with(texts.str.contains("@", literal=True), texts)
@@ -50,15 +57,17 @@ class Suppressions:
         self._salt = draws.salt(self._key.hex())
 
     def _digest(self, text: str) -> int:
-        hashed = blake2b(text.encode(), key=self._key, digest_size=8).digest()
+        hashed = blake2b(compact(text).encode(), key=self._key, digest_size=8).digest()
         return int.from_bytes(hashed, "big", signed=True)
 
     def entry(self, text: str) -> tuple[int, int]:
         """The bucket and the digest of an id or an address."""
-        text = text.lower() if "@" in text else text
+        text = text.lower() if "@" in text else compact(text)
         return int(draws.uniform(draws.key_of(text), self._salt) * _BUCKETS), self._digest(text)
 
     def _buckets(self, texts: pl.Series) -> pl.Series:
+        if texts.str.starts_with("+").any():
+            texts = texts.str.replace_all(_SPACING, "").zip_with(texts.str.contains(_PHONE), texts)
         return pl.Series((draws.uniforms(draws.keys_of(texts), self._salt) * _BUCKETS).astype("i8"))
 
     def reason_of_one(self, names: Iterable[Any]) -> str | None:

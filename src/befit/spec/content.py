@@ -26,8 +26,11 @@ class Content:
         }
         self._structured = {variants.roster[n][0] for n, extra in self._payloads.items() if extra}
         self._plans: dict[int, list[tuple[str, Template | None, dict[str, Any] | None]]] = {}
+        self._fixed: dict[int, dict[str, Any]] = {}  # of variants that are the same for everybody
 
     def for_one(self, variant: int, context: Mapping[str, Any]) -> dict[str, Any]:
+        if variant in self._fixed:
+            return self._fixed[variant].copy()
         content: dict[str, Any] = {}
         for component, text, payload in self._plans.get(variant) or self._plan(variant):
             rendered = text and text.render(context)
@@ -46,6 +49,8 @@ class Content:
                 payload = self._payloads[number] if component in self._structured else None
                 plan.append((component, None if text is None else template(text), payload))
         self._plans[variant] = plan
+        if all(text and text.is_fixed and payload is None for _, text, payload in plan):
+            self._fixed[variant] = {component: text and text.text for component, text, _ in plan}
         return plan
 
     def for_many(self, chosen: pl.Series, context: pl.DataFrame) -> pl.DataFrame:

@@ -177,18 +177,32 @@ def called_for(db: Database, campaign: int, ids: pl.Series, since: int) -> pl.Da
 
 
 def of_people(db: Database, ids: pl.Series, since: int) -> pl.DataFrame:
-    """What these people were sent since then, and what is on its way to them.
+    """What these people were sent since then, and what is on its way to them."""
+    return _for_caps(db, "o.person IN ??", [db.many(ids)], since)
 
-    `meant` is the time for which it was scheduled, before any wave or delay.
-    """
+
+def to_addresses(db: Database, addresses: pl.Series, since: int) -> pl.DataFrame:
+    """The same under any id. Addresses are indexed within a send, so the recent ones come first."""
+    recent = (
+        "SELECT r.id FROM sends r WHERE EXISTS (SELECT 1 FROM outbox x "
+        "WHERE x.send = r.id AND x.state IN (?, ?, ?) AND x.due_at > ?)"
+    )
+    sends = [send for (send,) in db.rows(recent, SENDING, SENT, UNKNOWN, since)]
+    return _for_caps(
+        db, "o.send IN ?? AND o.address IN ??", [db.many(sends), db.many(addresses)], since
+    )
+
+
+def _for_caps(db: Database, where: str, parameters: list[Any], since: int) -> pl.DataFrame:
+    """`meant` is the time for which a message was scheduled, before any wave or delay."""
     return db.frame(
-        dict.fromkeys(("person", "state", "campaign"), pl.String)
-        | dict.fromkeys(("at", "meant"), pl.Int64),
-        "SELECT o.person, o.state, c.name, o.due_at, "
+        dict.fromkeys(("person", "address", "state", "campaign"), pl.String)
+        | dict.fromkeys(("id", "at", "meant"), pl.Int64),
+        "SELECT o.person, o.address, o.state, c.name, o.id, o.due_at, "
         "CASE WHEN o.wave = 0 THEN o.planned_at ELSE o.at END FROM outbox o CROSS JOIN sends s "
-        "CROSS JOIN campaigns c WHERE o.person IN ?? AND s.id = o.send AND c.id = s.campaign "
+        f"CROSS JOIN campaigns c WHERE {where} AND s.id = o.send AND c.id = s.campaign "
         "AND o.due_at > ? AND o.state NOT IN (?, ?)",
-        *(db.many(ids), since, FAILED, SKIPPED),
+        *(*parameters, since, FAILED, SKIPPED),
     )
 
 
