@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from befit.measure import overtaking
 from befit.measure.estimate import Estimate
 from befit.measure.sequences import ALPHA
-from befit.measure.trial import CONTRAST, Trial
+from befit.measure.trial import Trial
 
 _DRAWS = 4_000
 _DRAWN_CELLS = 2_000_000
@@ -23,21 +24,34 @@ class Ranking:
     behind: list[Estimate]  # each minus the leader, corrected for their number
     chances: np.ndarray  # of being the best
     effects: np.ndarray  # shrunk, around zero
-    settled: bool
+    proven: bool  # the leader beats every rival over the whole campaign
+    overtaker: int | None  # but this one has lately done better
+    rewritten: int | None  # or the proof is about this one's earlier copy
     more_needed: float | None  # decisions, at the latest allocation, to beat the runner-up
 
     @property
     def leader(self) -> int:
         return self.order[0]
 
+    @property
+    def outdated(self) -> bool:
+        return self.overtaker is not None or self.rewritten is not None
 
-def rank(trial: Trial, members: np.ndarray, prior: np.ndarray | float = 0.0) -> Ranking | None:
+    @property
+    def settled(self) -> bool:
+        return self.proven and not self.outdated
+
+
+def rank(
+    trial: Trial, members: np.ndarray, written: np.ndarray, prior: np.ndarray | float = 0.0
+) -> Ranking | None:
     """Each row of `members` lists a contender's variants; a column agrees in all else.
 
+    `written` is the revision since which each has read as it does now.
     `prior` is what other evidence says of each contender's effect.
     """
     most_sent = int(trial.sent[members].sum(axis=1).argmax())
-    contrasts = _against(trial, members, most_sent)
+    contrasts = trial.against(members, most_sent)
     measured = np.array([trial.evidence(contrast).enough for contrast in contrasts])
     measured[most_sent] = False
     if not measured.any():
@@ -47,13 +61,18 @@ def rank(trial: Trial, members: np.ndarray, prior: np.ndarray | float = 0.0) -> 
     order = np.lexsort((-mean, ~measured)).tolist()
     leader, alpha = order[0], ALPHA / (len(members) - 1)
     if leader != most_sent:
-        contrasts = _against(trial, members, leader)
+        contrasts = trial.against(members, leader)
     behind = [trial.estimate(contrast, alpha) for contrast in contrasts]
     behind[leader] = Estimate(0.0, 0.0, 0.0, behind[leader].decisions)
     # Contenders that are sent only to different people are not rivals.
     apart = (contrasts["shared"] == 0) & (trial.sent[members].sum(axis=1) > 0)
     rivals = [i for i in order[1:] if not apart[i]]
     undecided = [i for i in rivals if behind[i].high >= 0]
+    proven = bool(rivals) and not undecided and not trial.assumes_random
+    overtaker = rewritten = None
+    if proven:
+        overtaker = overtaking.overtaker(trial, members, leader, behind, alpha)
+        rewritten = overtaking.rewritten(trial, members, leader, rivals, written, alpha)
     level = trial.mean(members[leader])
     return Ranking(
         order=order,
@@ -63,18 +82,11 @@ def rank(trial: Trial, members: np.ndarray, prior: np.ndarray | float = 0.0) -> 
         behind=behind,
         chances=_chances(mean, spread),
         effects=mean - mean.mean(),
-        settled=bool(rivals) and not undecided and not trial.assumes_random,
+        proven=proven,
+        overtaker=overtaker,
+        rewritten=rewritten,
         more_needed=_more_needed(trial, contrasts[undecided[0]], alpha) if undecided else None,
     )
-
-
-def _against(trial: Trial, members: np.ndarray, reference: int) -> np.ndarray:
-    pairs = trial.contrasts(members.ravel(), np.tile(members[reference], len(members)))
-    pairs = pairs.reshape(members.shape)
-    pooled = np.zeros(len(members), CONTRAST)
-    for name in CONTRAST.names or ():
-        pooled[name] = pairs[name].max(axis=1) if name == "decisions" else pairs[name].sum(axis=1)
-    return pooled
 
 
 def _posterior(

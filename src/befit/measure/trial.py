@@ -110,6 +110,10 @@ class Trial:
     def _of_strata(self, by_period: np.ndarray, variants: np.ndarray) -> np.ndarray:
         return by_period[:, variants][self.period_of]
 
+    def of_period(self, name: str) -> np.ndarray:
+        """Each stratum's day, revision or the like."""
+        return self.periods[name].to_numpy()[self.period_of]
+
     def may_get(self, variants: np.ndarray) -> np.ndarray:
         """Strata x variants."""
         return self.sets[:, variants][self.set_of]
@@ -119,12 +123,16 @@ class Trial:
         h = 1 / (self._of_strata(self.m, a) + self._of_strata(self.m, b))
         return h * (self.may_get(a) & self.may_get(b))
 
-    def contrasts(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        """`CONTRAST` for each pair a[j] minus b[j]. Pairs that share no variant add up."""
+    def contrasts(
+        self, a: np.ndarray, b: np.ndarray, among: np.ndarray | None = None
+    ) -> np.ndarray:
+        """`CONTRAST` for each pair a[j] minus b[j], perhaps `among` some strata only."""
         found = np.zeros(len(a), CONTRAST)
         latest = self.people * (self.period_of == self.periods.height - 1)
         for block in self._blocks(len(a)):
             into, h = found[block], self.weights(a[block], b[block])
+            if among is not None:
+                h[~among] = 0
             used, hh = h > 0, h * h
             into["weight"], into["decisions"] = self.people @ h, self.people @ used
             into["shared"] = self.people @ (self.may_get(a[block]) & self.may_get(b[block]))
@@ -138,6 +146,17 @@ class Trial:
                 into[f"{side}_n"] = _columns(self._n, v, used)
                 into["conversions"] += _columns(self._conversions, v, used)
         return found
+
+    def against(
+        self, members: np.ndarray, reference: int, among: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Each row of variants minus the `reference` row. Pairs that share no variant add up."""
+        pairs = self.contrasts(members.ravel(), np.tile(members[reference], len(members)), among)
+        pairs = pairs.reshape(members.shape)
+        pooled = np.zeros(len(members), CONTRAST)
+        for name in CONTRAST.names or ():
+            pooled[name] = (np.max if name == "decisions" else np.sum)(pairs[name], axis=1)
+        return pooled
 
     def evidence(self, contrast: np.void) -> Evidence:
         return Evidence(

@@ -1,6 +1,6 @@
 """What to do next, and the details that a statistician will ask for."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import polars as pl
@@ -8,6 +8,7 @@ import polars as pl
 from befit.measure.estimate import NEEDS_ANOTHER_METRIC
 from befit.measure.ranking import Ranking, chi_square
 from befit.measure.sequences import MIN_CONVERSIONS, MIN_DECISIONS
+from befit.people.suppression import reason_for
 from befit.present import Block, Notice, Section, Table, Text
 from befit.present.numbers import counted, roughly
 from befit.reports.results import BASELINES, Results
@@ -17,9 +18,11 @@ _PATIENCE_DAYS = 60
 _GUESSED_RATE = 0.02  # until the first conversion
 
 
-def next_steps(results: Results, notices: Sequence[Notice]) -> Section:
+def next_steps(
+    results: Results, metrics: Mapping[str, Results], notices: Sequence[Notice]
+) -> Section:
     needed = more_needed(results)
-    steps = list(_steps(results, notices, needed))
+    steps = list(_steps(results, metrics, notices, needed))
     blocks = [Text(step, "plain" if place else "lead") for place, step in enumerate(steps)]
     data = {"next_steps": steps, "more_decisions_needed": needed}
     return Section("What should I do next?", blocks, data)
@@ -43,7 +46,9 @@ def more_needed(results: Results) -> int | None:
     return max(least - results.closed, least // 4)
 
 
-def _steps(results: Results, notices: Sequence[Notice], needed: int | None) -> Iterator[str]:
+def _steps(
+    results: Results, metrics: Mapping[str, Results], notices: Sequence[Notice], needed: int | None
+) -> Iterator[str]:
     spec = results.live.spec
     if results.live.row.paused:
         yield "Resume the campaign when you are ready."
@@ -53,13 +58,17 @@ def _steps(results: Results, notices: Sequence[Notice], needed: int | None) -> I
     if any(notice.level == "problem" for notice in notices):
         yield "Put right the problem at the top of this report, before you rely on its numbers."
         return
+    harms = list(_harms(metrics))
+    yield from harms
     if losses := [over for over, lift in results.lifts.items() if lift.high < 0]:
         yield f"Change the content, or pause the campaign: {BASELINES[losses[0]]} does better."
-    elif results.winner in results.live.variants.index:
+    elif _keeps_a_loser(results):
+        yield f"Bring back '{results.winner}' if you can: it beat variants that are still sent."
+    elif results.winner in results.live.variants.index and not harms:
         yield f"Keep it running, and try a new alternative against '{results.winner}'."
     elif results.trial.assumes_random:
         yield "Let befit decide the next send, to test the leader properly."
-    else:
+    elif not harms:
         yield "Keep it running."
     if needed and not results.trial.assumes_random:
         yield from _how_long(results, needed)
@@ -70,6 +79,26 @@ def _steps(results: Results, notices: Sequence[Notice], needed: int | None) -> I
         yield "To learn what the campaign adds over sending nothing, give it a holdout of 5 to 10%."
     elif lift and lift.code == NEEDS_ANOTHER_METRIC and not spec.metrics:
         yield "Add a metric such as purchases, so that the holdout can show what the campaign adds."
+
+
+def _harms(metrics: Mapping[str, Results]) -> Iterator[str]:
+    """Any message loses more readers than none does, so the holdout is no yardstick for that."""
+    for name, metric in metrics.items():
+        lifts = metric.telling_lifts if reason_for(metric.goal.event) else {}
+        rises = [over for over, lift in lifts.items() if over != "holdout" and lift.low > 0]
+        for over in rises[:1]:
+            yield (
+                f"Decide whether it is worth the readers that it loses: '{name}' is higher than "
+                f"with {BASELINES[over]}, by {metric.scale.difference(lifts[over])}."
+            )
+
+
+def _keeps_a_loser(results: Results) -> bool:
+    """Whether the winner is retired while one that it beat is not."""
+    live = results.live.variants.index
+    if results.winner is None or results.winner in live:
+        return False
+    return any(variant in live for variant in results.contest.variants.ids)
 
 
 def _how_long(results: Results, needed: int) -> Iterator[str]:

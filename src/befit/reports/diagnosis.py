@@ -25,7 +25,7 @@ def diagnose(ledger: Ledger, results: Results) -> list[Notice]:
     if not results.decisions:
         return []
     found = [*check_events(ledger, results), *_groups(results), *_model(results)]
-    return gravest_first([*found, *_data(results), *_lake(ledger)])
+    return gravest_first([*found, *_leads(results), *_data(results), *_lake(ledger)])
 
 
 def gravest_first(notices: list[Notice]) -> list[Notice]:
@@ -95,6 +95,31 @@ def _model(results: Results) -> Iterator[Notice]:
 
 def _decided_since(results: Results, since: int) -> int:
     return int(results.treated.filter("closed", pl.col("first") > since)["n"].sum())
+
+
+def _leads(results: Results) -> Iterator[Notice]:
+    """Of the variants if their lead is outdated, and else of each component."""
+    contests = [
+        (list(results.contest.spec.components[part]), ranking)
+        for part, ranking in results.alternatives.items()
+    ]
+    if results.ranking and results.ranking.outdated:
+        contests = [(results.contest.variants.ids, results.ranking)]
+    for names, ranking in contests:
+        if ranking and ranking.overtaker is not None:
+            yield Notice(
+                "lead_changed",
+                f"'{names[ranking.leader]}' earned most on average, but has fallen behind "
+                f"'{names[ranking.overtaker]}' in the latest sends. Its figures are mostly from "
+                "before that, so do not choose it on them.",
+            )
+        if ranking and ranking.rewritten is not None:
+            yield Notice(
+                "copy_changed",
+                f"'{names[ranking.rewritten]}' was rewritten under the same name, and its figures "
+                "include the old copy's. A winner is named again once the sends since then show "
+                "one. Give new copy a new name, so that it is tested afresh.",
+            )
 
 
 def _data(results: Results) -> Iterator[Notice]:

@@ -31,7 +31,8 @@ def verdict(results: Results, notices: Sequence[Notice]) -> tuple[str, str]:
             return "earning", f"It earns more than {beaten}, but not yet clearly more than {first}."
         return "earning", f"Yes. It earns more than {beaten}."
     if results.winner:
-        return "winner", f"Yes. It has found a winner, '{results.winner}'."
+        gone = "" if results.winner in results.live.variants.index else ", which is now retired"
+        return "winner", f"Yes. It has found a winner, '{results.winner}'{gone}."
     return "learning", "It is running, but no gain stands out from chance yet."
 
 

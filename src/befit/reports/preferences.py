@@ -64,11 +64,12 @@ def preferences(ledger: Ledger, results: Results, baseline: str | None) -> Secti
 
 
 def _gain(results: Results, one: Finding) -> list[Block]:
-    scale, inside, outside = results.scale, Estimate(**one["inside"]), Estimate(**one["outside"])
+    sides = {one["rule"]: one["inside"], "everybody else": one["outside"]}
+    gains = {label: Estimate(**side) for label, side in sides.items() if side["low"] is not None}
     over = one["over"] if one["over"] == _HOLDOUT else f"'{one['over']}'"
     ranges = [
-        Range(label, gain.value, gain.low, gain.high, scale.difference(gain))
-        for label, gain in ((one["rule"], inside), ("everybody else", outside))
+        Range(label, gain.value, gain.low, gain.high, results.scale.difference(gain))
+        for label, gain in gains.items()
     ]
     return [Ranges(f"'{one['variant']}' gains most over {over} where {one['rule']}", ranges)]
 

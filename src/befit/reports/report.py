@@ -35,7 +35,7 @@ def report(
         standings(results, metrics),
         preferences(ledger, results, baseline),
         *(part for part in added if isinstance(part, Section)),
-        advice.next_steps(results, notices),
+        advice.next_steps(results, metrics, notices),
         advice.details(results),
     ]
     data = {"campaign": live.name, "at": to_datetime(ledger.now), "goal": ledger.goal.to_dict()}

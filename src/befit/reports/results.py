@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any, Self
 
 import numpy as np
@@ -21,6 +21,7 @@ from befit.policy.choosing import GROUPS, HOLDOUT
 from befit.present import goals
 from befit.present.numbers import Scale
 from befit.reports.gathering import gather
+from befit.spec.campaign import Alternative
 from befit.spec.fields import parse
 from befit.spec.goal import Goal
 from befit.spec.offers import COMPLETED
@@ -176,8 +177,28 @@ class Results:
         return moved.reshape(len(moved), -1)
 
     @cached_property
+    def written(self) -> dict[str, np.ndarray]:
+        """For each of the contest's alternatives, the revision since which it has read as now."""
+        past = sorted(number for number in self.revisions if number < self.contest.number)
+
+        def since(part: str, name: str, now: Alternative) -> int:
+            for number in reversed(past):
+                then = self.revisions[number].spec.components.get(part, {}).get(name, now)
+                if (then.text, then.asset or then.image) != (now.text, now.asset or now.image):
+                    return number + 1
+            return 0
+
+        return {
+            part: np.array([since(part, name, one) for name, one in component.items()])
+            for part, component in self.contest.spec.components.items()
+        }
+
+    @cached_property
     def alternatives(self) -> dict[str, Ranking | None]:
-        return {name: rank(self.trial, self.members(name)) for name in self.contest.spec.components}
+        return {
+            part: rank(self.trial, self.members(part), written)
+            for part, written in self.written.items()
+        }
 
     @cached_property
     def ranking(self) -> Ranking | None:
@@ -188,11 +209,14 @@ class Results:
         for axis, ranking in enumerate(self.alternatives.values()):
             if ranking:
                 np.moveaxis(prior, axis, -1)[:] += ranking.effects
-        return rank(self.trial, self.grid.reshape(-1, 1), prior.ravel())
+        written = reduce(np.maximum.outer, self.written.values()).ravel()
+        return rank(self.trial, self.grid.reshape(-1, 1), written, prior.ravel())
 
     @property
     def leader(self) -> str | None:
-        return self.contest.variants.ids[self.ranking.leader] if self.ranking else None
+        if self.ranking is None or self.ranking.outdated:
+            return None
+        return self.contest.variants.ids[self.ranking.leader]
 
     @property
     def winner(self) -> str | None:

@@ -106,7 +106,7 @@ def _rows(
             row.update(
                 estimate=estimate,
                 against_leader=None if i == ranking.leader else ranking.behind[i],
-                chance_of_best=ranking.chances[i],
+                chance_of_best=None if ranking.outdated else ranking.chances[i],
             )
         rows[: len(names)] = [rows[i] for i in ranking.order]
         return rows
@@ -123,6 +123,12 @@ def _lead(results: Results) -> str:
         if not leaders:
             return "There is not enough data to say."
         return f"No winner yet among so many variants. Leading alternatives: {', '.join(leaders)}."
+    if results.ranking.outdated:
+        names = results.contest.variants.ids
+        text = f"No winner now. '{names[results.ranking.leader]}' leads over the whole campaign"
+        if results.ranking.overtaker is None:
+            return f"{text}, but the copy has changed since."
+        return f"{text}, but '{names[results.ranking.overtaker]}' has lately overtaken it."
     if results.trial.assumes_random:
         return f"'{results.leader}' leads, if the past sends were split at random."
     return f"No winner yet. '{results.leader}' leads, but that could still be chance."
@@ -133,7 +139,7 @@ def _leaders(results: Results) -> dict[str, tuple[str, bool]]:
     return {
         name: (list(results.contest.spec.components[name])[ranking.leader], ranking.settled)
         for name, ranking in results.alternatives.items()
-        if ranking
+        if ranking and not ranking.outdated
     }
 
 
