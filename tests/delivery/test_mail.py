@@ -49,13 +49,15 @@ def test_a_mail_has_its_four_parts_in_html_and_text(lite, lite_folder, tmp_path)
 
 
 def test_a_files_numbers_are_shown_as_they_were_written(lite, lite_folder, tmp_path):
-    (tmp_path / "list.csv").write_text('person,off,price\nann@example.com,10%,"$1,200.50"\n')
-    news = mailed(lite, body="{{ off }} off {{ price }}", spec={"audience": "off < 0.2"})
+    (tmp_path / "list.csv").write_text(
+        'person,off,price,fee\nann@example.com,10%,"$1,200.50",19.90\n'
+    )
+    news = mailed(lite, body="{{ off }} off {{ price }} {{ fee }}", spec={"audience": "off < 0.2"})
     news.launch(tmp_path / "list.csv")
     lite.deliver()
-    assert "10% off $1,200.50" in page(lite_folder.take()[0])
+    assert "10% off $1,200.50 19.90" in page(lite_folder.take()[0])
     [decision] = lite.export_person("ann@example.com")["decisions"]
-    assert decision["context"] == {"off": 0.1, "price": 1200.5}
+    assert decision["context"] == {"off": 0.1, "price": 1200.5, "fee": 19.9}
 
 
 def test_a_persons_values_stay_text(lite, lite_folder):

@@ -156,3 +156,9 @@ def test_a_phone_number_is_one_address_however_it_is_spaced(lite, lite_folder):
     lite.suppress(pl.DataFrame({"person": ["+49 170 999", "+49170888"]}))
     assert sms.reach(people) == {"recipients": 3, "left_out": {"suppressed": 2, "duplicate": 1}}
     assert sms.decide("u3", {"mobile": "+49 170 888"}).reason == "suppressed"
+
+
+def test_an_audience_may_be_those_who_are_not_subscribed_to_a_plan(lite):
+    upsell = campaign(lite, audience="NOT subscribed")
+    assert upsell.decide("ann", {"subscribed": False}).variant
+    assert upsell.decide("bob", {"subscribed": False, "opted_out": True}).reason == "suppressed"

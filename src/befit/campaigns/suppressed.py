@@ -12,6 +12,7 @@ from befit.people.consent import STANDINGS
 from befit.people.identity import Identities, Identity
 from befit.people.suppression import ADDRESSES, EMAIL, Suppressions
 from befit.spec.campaign import CampaignSpec
+from befit.spec.rules import rule
 from befit.store import Database, suppressions
 from befit.store.specs import CampaignRow
 
@@ -41,21 +42,26 @@ class Left(Gate):
 
     reason = SUPPRESSED
 
+    def __init__(self, spec: CampaignSpec) -> None:
+        # An audience of those who are not `subscribed` means a paid plan by it.
+        named = rule(spec.audience).attributes if spec.audience else set()
+        self._columns = STANDINGS - (named & {"subscribed"})
+
     def blocks_many(self, who: Identities, context: pl.DataFrame, now: int) -> np.ndarray:
         left = np.zeros(len(who.people), bool)
-        for name in STANDINGS.intersection(context.columns):
+        for name in self._columns.intersection(context.columns):
             left |= consent.say(context[name], False).to_numpy()
         return left
 
     def blocks_one(self, who: Identity, context: Mapping[str, Any], now: int) -> bool:
-        if STANDINGS.isdisjoint(context):
+        if self._columns.isdisjoint(context):
             return False
-        names = STANDINGS.intersection(context)
+        names = self._columns.intersection(context)
         return any(consent.wants_messages(name, context[name]) is False for name in names)
 
 
 def _gates(db: Database, spec: CampaignSpec) -> Iterator[Gate]:
-    yield Left()
+    yield Left(spec)
     if not suppressions.is_empty(db):
         yield Suppressed(Suppressions(db), spec)
 

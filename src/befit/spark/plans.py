@@ -10,7 +10,7 @@ from befit.campaigns.decide_many import Batch
 from befit.campaigns.facts import Segments
 from befit.campaigns.live import Live
 from befit.campaigns.plugins import Revision
-from befit.campaigns.suppressed import Suppressed
+from befit.campaigns.suppressed import Left, Suppressed
 from befit.learn.published import Published
 from befit.people.catalogue import Catalogue, Reads, flag
 from befit.people.suppression import Suppressions
@@ -95,7 +95,9 @@ class _Detached(Live):
         self.control_column = self.spec.control.column if self.spec.control else None
         self.content = Content(self.variants)
         self.sources = [Segments(plan.reads)] if plan.reads.segments else []
-        self.gates = [Suppressed(plan.suppressed, self.spec)] if plan.suppressed else []
+        self.gates = [Left(self.spec)]
+        if plan.suppressed:
+            self.gates.append(Suppressed(plan.suppressed, self.spec))
         self.ration = self.assigner = self.accountant = None
 
 

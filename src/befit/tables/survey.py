@@ -14,6 +14,7 @@ _MISSING = ["null", "none", "nil", "na", "n/a", "n.a.", "nan", "nat", "<na>", "\
 _MISSING += ["#n/a", "#nv", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"]
 _MISSING += ["0000-00-00", "0000-00-00 00:00:00", "00.00.0000", "00/00/0000"]
 _CODE = r"^\+|^-?0[0-9]|^[0-9]{16,}$"  # as a number it would not print as it was written
+_STYLED = r"%$|,|\.[0-9]0$"  # 10%, 1,200 and 19.90 are shown to a reader as they were written
 _PLAIN = r"^-?[0-9.]+([eE][+-]?[0-9]+)?$|^[0-9]{4}-"
 _NAME_OF_CODE = re.compile(
     r"phone|postal|(^|_)(tel|telefon|mobile|fax|zip|plz|id|sku|version|(zip|post)?code)($|_)"
@@ -109,7 +110,7 @@ class Survey:
         self.is_truth = kind is None
         self.is_whole = dict.fromkeys(NUMBER.ways + DATE.ways, True)  # no fractions, or no times
         self.has_zones = False
-        self.has_signs = False  # of a currency, or per cent
+        self.has_signs = False  # of a currency, or `_STYLED`
         self.currencies: dict[str, Cell] = {}
         self.spoilt: Trial | None = None  # failed by a few stray cells, at the others' expense
 
@@ -149,7 +150,7 @@ class Survey:
                     self.has_zones |= offset.is_not_null().any()
             if trial.kind == NUMBER and trial.ways:
                 signs = numbers.currencies(texts)
-                self.has_signs |= signs.is_not_null().any() or texts.str.ends_with("%").any()
+                self.has_signs |= signs.is_not_null().any() or texts.str.contains(_STYLED).any()
                 for place in signs.arg_unique():
                     if signs[place]:
                         self.currencies.setdefault(signs[place], Cell(rows[place], texts[place]))
