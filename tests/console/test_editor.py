@@ -173,3 +173,22 @@ def test_a_preview_is_sandboxed_and_keeps_a_persons_values_as_text(console, blan
     assert answer.headers["content-security-policy"].startswith("sandbox; default-src 'none'")
     assert "<b>&lt;i&gt;Ada</b>" in answer.text
     assert "Hello there, &lt;i&gt;Ada" in answer.text
+
+
+def test_typing_over_an_alternative_with_a_record_asks_what_is_meant(console):
+    def typed_over(text, meaning):
+        page = console.edit(console.get("/console/campaigns/c/edit"), {"c.0.1.text": text})
+        assert list(page.errors) == ["c.0.1.rewritten"]
+        assert page.forms["/console/edit"]["c.0.1.rewritten"] == ""
+        asked = console.edit(page, {"c.0.1.rewritten": meaning})
+        console.edit(asked, do=next(one for one in asked.buttons if one.startswith("save ")))
+        return asked.text
+
+    texts = {"a": "A", "our-weekly-news": "Our weekly nwes"}
+    chosen = campaign(console.engine, texts, control={"share": 0.1, "variant": "our-weekly-news"})
+    chosen.decide("u")
+    assert "'our-weekly-news' changed" in typed_over("Our weekly news", meaning="corrected")
+    assert "'our-weekly-news' retired" in typed_over("Half price sofas", meaning="new")
+    assert chosen.variants == ["a", "half-price-sofas"]
+    typed_over("Our weekly news: lamps", meaning="new")
+    assert chosen.variants[1] == chosen.spec["control"]["variant"] == "our-weekly-news-2"

@@ -4,6 +4,7 @@ import json
 import zipfile
 
 import polars as pl
+import pytest
 
 from helpers import campaign
 
@@ -50,7 +51,7 @@ def test_a_list_of_all_recipients_counts_those_who_clicked(console):
         "Email,Time,Clicks\na@example.com,2026-01-05 10:00Z,2\nb@example.com,2026-01-05 10:00Z,0\n"
     )
     refused = upload(console, "events", text, {"event": "click"})[0]["html"]
-    assert "out with the choice of columns, or" in refused
+    assert "“Only rows with a count or a yes in” set to clicks, or" in refused
     chosen = {"event": "click", "column.happened": "Clicks"}
     assert "1 new" in upload(console, "events", text, chosen)[0]["html"]
 
@@ -111,3 +112,58 @@ def test_recent_decisions_are_the_newest_across_batches_and_single_ones(engine, 
 def test_a_rows_own_id_is_not_taken_for_the_person(console):
     upload(console, "events", "Id,Email,Event,Time\n81,a@example.com,click,2026-01-05 08:00Z\n")
     assert len(console.engine.export_person("a@example.com")["events"]) == 1
+
+
+@pytest.mark.parametrize(
+    ("kind", "headers", "column", "guess"),
+    [
+        ("events", "Name,Email,Time", "event", ""),
+        ("events", "Type,Email,Time", "event", ""),
+        ("events", "Name,Event Type,Time", "event", "Event Type"),
+        ("events", "Email,Sent At,Clicked At", "at", "Clicked At"),
+        ("events", "Email,Opened At,Clicked At", "at", ""),
+        ("events", "Customer ID,Email,Time", "person", ""),
+        ("traits", "Name,Email,Likes", "trait", ""),
+        ("results", "Recipients,Clicks,Unique Clicks", "converted", "Unique Clicks"),
+        ("results", "Time Sent,Recipients,Clicks", "sent", "Recipients"),
+    ],
+)
+def test_a_column_is_guessed_only_where_one_is_likeliest(console, kind, headers, column, guess):
+    files = {"file": ("list.csv", f"{headers}\na,b,c\n".encode())}
+    form = console.post(f"/console/upload/{kind}/columns", files=files).forms[None]
+    assert form[f"column.{column}"] == guess
+
+
+def test_a_column_is_given_another_name(console):
+    campaign(console.engine).decide("a@example.com")
+    text, click = "Email,Time,Campaign\na@example.com,2026-01-05 09:00Z,Jan\n", {"event": "click"}
+    refused = upload(console, "events", text, click)[0]["html"]
+    assert "another name under “Other names for columns”." in refused
+    twice = {"column.at": "Time", "header.2": "Campaign", "rename.2": "At"}
+    files = {"file": ("list.csv", text.encode())}
+    assert "would both be called" in console.post("/console/upload/events", twice, files=files).text
+    assert "1 matched" in upload(console, "events", text, click | {"rename.2": "Mail"})[0]["html"]
+
+
+def test_every_amount_that_a_campaign_adds_up_can_be_chosen(console):
+    chosen = campaign(console.engine, goal={"event": "order", "value": "margin"})
+    chosen.decide("a@example.com")
+    text = "Email,Time,Profit\na@example.com,2026-01-05 09:00Z,7.5\n"
+    page = console.post("/console/upload/events/columns", files={"file": ("o.csv", text.encode())})
+    assert "column.margin" in page.forms[None]
+    upload(console, "events", text, {"event": "order", "column.margin": "Profit"})
+    assert chosen.outcomes()["outcome"].to_list() == [7.5]
+
+
+def test_only_those_who_left_are_suppressed(console):
+    text = "Email,Unsubscribed\na@example.com,no\nb@example.com,yes\n"
+    assert "Leave those out" in upload(console, "do-not-contact", text)[0]["html"]
+    upload(console, "do-not-contact", text, {"column.happened": "Unsubscribed"})
+    everybody = pl.DataFrame({"person": ["a@example.com", "b@example.com"]})
+    assert console.engine.suppressed(everybody)["person"].to_list() == ["b@example.com"]
+
+
+def test_the_columns_that_hold_the_copy_can_be_chosen(console):
+    text = "Title,Subject,Author,Sent,Clicks\nMay,Big sale,Ann Lee,900,40\nMay,Hi you,Bo Ng,800,9\n"
+    last, _ = upload(console, "results", text, {"event": "click", "component": "Subject"})
+    assert "with the text in: subject." in last["html"]

@@ -1,5 +1,8 @@
 import re
 
+from befit import BefitError
+from befit.campaigns.live import Loader
+
 from helpers import campaign
 
 
@@ -16,3 +19,17 @@ def test_many_campaigns_come_a_page_at_a_time_the_latest_first(console, clock):
     assert first == ["c21", *(f"c{i}" for i in range(19))]
     assert shown(older) == (["c19", "c20"], None)
     assert shown("/console?find=C2") == (["c21", "c2", "c20"], None)
+
+
+def test_a_campaign_that_cannot_load_hides_no_other(console, monkeypatch):
+    def current(loader, works=Loader.current):
+        if loader.name == "bad":
+            raise BefitError("Its model needs a package that is not installed.")
+        return works(loader)
+
+    for name in "bad", "good":
+        campaign(console.engine, name=name)
+    monkeypatch.setattr(Loader, "current", current)
+    page = console.get("/console")
+    assert "bad cannot be shown. Its model needs a package" in page.text
+    assert "/console/campaigns/good" in page.response.text

@@ -56,8 +56,11 @@ def test_a_person_is_linked_exported_and_erased(both):
     both.post("/v1/links", json={"device": "a/b", "person": "ann"}).raise_for_status()
     [stored] = both.get("/v1/people/a%2Fb").json()["events"]
     assert (stored["name"], stored["at"]) == ("click", "2026-01-01T09:00:00+00:00")
-    both.delete("/v1/people/ann").raise_for_status()
+    assert both.delete("/v1/people/ann").json()["unknown"] == []
     assert both.get("/v1/people/a%2Fb").json()["events"] == []
+    assert both.delete("/v1/people/ann").json()["unknown"] == ["ann"]
+    both.post("/v1/events", json=event).raise_for_status()
+    assert both.post("/v1/forget", json={"people": ["a/b", "bo"]}).json()["unknown"] == ["bo"]
 
 
 def test_a_spec_cannot_read_the_servers_files(api, tmp_path):

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import count, takewhile
 from typing import Any, Self
@@ -43,6 +43,7 @@ _ALTERNATIVE = {
     "discount": PERCENT,
     "nothing": TRUTH,
 }
+_COPY = {key: _ALTERNATIVE[key] for key in ("text", "image", "asset")}
 _METRIC = _under("", "event value window", LINE)
 _SECTIONS = "goal", "control", "policy", "offers", "delivery", "components"
 
@@ -61,14 +62,28 @@ class Row:
 
     @classmethod
     def read(cls, kinds: Mapping[str, Kind], typed: Mapping[str, str], prefix: str) -> list[Self]:
+        keys = "name", "rewritten", *kinds
         return [
             cls(
-                {key: typed[f"{at}.{key}"] for key in ["name", *kinds] if f"{at}.{key}" in typed},
+                {key: typed[f"{at}.{key}"] for key in keys if f"{at}.{key}" in typed},
                 _table(typed[f"{at}.kept"]),
                 bool(typed.get(f"{at}.saved")),
             )
             for at in _numbered(typed, prefix, "kept")
         ]
+
+    @property
+    def is_rewritten(self) -> bool:
+        """Whether it has a record, and no longer reads as it did."""
+        before = fields.shown(_COPY, self.kept)
+        same = all(self.texts.get(key, was).strip() == was.strip() for key, was in before.items())
+        return self.saved and not same
+
+    @property
+    def name(self) -> str:
+        """Empty if it is to be given one, as new copy is."""
+        is_new = self.is_rewritten and self.texts.get("rewritten") == "new"
+        return "" if is_new else self.texts.get("name", "").strip()
 
     @property
     def is_blank(self) -> bool:
@@ -140,6 +155,16 @@ class Draft:
         return self.texts.get("name", "").strip()
 
     @property
+    def unexplained(self) -> list[str]:
+        """The fields that have yet to say whether a rewritten alternative is new or corrected."""
+        return [
+            f"c.{i}.{j}.rewritten"
+            for i, part in enumerate(self.components)
+            for j, row in enumerate(part.rows)
+            if row.is_rewritten and not row.texts.get("rewritten")
+        ]
+
+    @property
     def values(self) -> dict[str, str]:
         """What `read` reads."""
         values = self.texts | {"kept": json.dumps(self.kept)}
@@ -155,9 +180,13 @@ class Draft:
 
 
 class Reading:
-    """The spec that a draft stands for. `places` has the field for each path in it."""
+    """The spec that a draft stands for. `places` has the field for each path in it.
 
-    def __init__(self, draft: Draft) -> None:
+    `used` has the names that the campaign ever gave, which would bring their records with them.
+    """
+
+    def __init__(self, draft: Draft, used: Iterable[str] = ()) -> None:
+        self._used = set(used)
         kinds = _CAMPAIGN | schedules.kinds(draft.kept)
         self.places = fields.own_places([*kinds, *_SECTIONS, "name", "time"]) | {"[key]": "name"}
         timing, self._problems = schedules.resolved(draft.texts)
@@ -185,19 +214,29 @@ class Reading:
         self.spec["components"][part.name], names = self._rows(_ALTERNATIVE, part.rows, path, at)
         if not names:
             self._refuse(f"{at}.0.text" if part.rows else at, "Write at least one alternative.")
+        for j, name in names.items():
+            self._follow(part.rows[j].texts.get("name", ""), name)
         return names.get(part.shown, "")
+
+    def _follow(self, old: str, new: str) -> None:
+        """The control gets the new copy of its alternative in the latest component."""
+        control, place = self.spec.get("control", {}), len(self.spec["components"]) - 1
+        parts = control.get("variant", "").split("/")
+        if old and parts[place : place + 1] == [old]:
+            parts[place] = new
+            control["variant"] = "/".join(parts)
 
     def _rows(
         self, kinds: Mapping[str, Kind], rows: list[Row], path: str, prefix: str
     ) -> tuple[dict[str, Any], dict[int, str]]:
         """The tables by name, and the name of each row that is not blank."""
         tables: dict[str, Any] = {}
-        names, taken = {}, {row.texts.get("name", "").strip() for row in rows}
+        names, taken = {}, self._used | {row.name for row in rows}
         for j, row in enumerate(rows):
             if row.is_blank:
                 continue
             at, (table, problems) = f"{prefix}.{j}", fields.overlaid(kinds, row.kept, row.texts)
-            name = names[j] = row.texts.get("name", "").strip() or _name_for(table, taken)
+            name = names[j] = row.name or _name_for(table, taken)
             if name in tables:
                 self._refuse(f"{at}.name", f"Another one is called '{name}' already.")
             if "://" not in table.get("image", "://") and "asset" not in table:

@@ -6,11 +6,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from befit.engine import Campaign
+from befit.campaigns.event_tables import HAPPENED, amounts
+from befit.engine import Campaign, Engine
 from befit.server.console.fields import PERCENT
 from befit.server.console.jobs import Outcome, csv_name, said
 from befit.server.console.rendering import render, url
 from befit.server.console.web import Visit
+from befit.store import specs
 from befit.tables import Table
 from befit.tables.source import plain_name
 
@@ -19,13 +21,15 @@ from befit.tables.source import plain_name
 class Column:
     name: str
     label: str
-    likely: str  # patterns for the headers that usually hold it, the likeliest first
+    likely: str = ""  # patterns for the headers that usually hold it, the likeliest first
     otherwise: str | None = None  # what it means to choose none, if that is allowed
 
     def guess(self, headers: Sequence[str]) -> str:
-        patterns = self.name, *self.likely.split()
-        found = (h for p in patterns for h in headers if re.fullmatch(p, plain_name(h)))
-        return next(found, "")
+        """None where several are as likely: what is stored by mistake cannot be taken back."""
+        for pattern in re.escape(self.name), *self.likely.split():
+            if found := [h for h in headers if re.fullmatch(pattern, plain_name(h))]:
+                return found[0] if len(found) == 1 else ""
+        return ""
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,16 @@ class Upload:
     columns: Sequence[Column]
     run: Callable[[Visit, Table, Path], Outcome]
     for_campaign: bool = False
+    has_amounts: bool = False
+
+    def columns_for(self, engine: Engine) -> list[Column]:
+        """With a column for each amount that a campaign adds up."""
+        if not self.has_amounts:
+            return list(self.columns)
+        rows = specs.campaigns(engine.db)
+        summed = amounts([engine.loader(row.name).revision(row.revision).spec for row in rows])
+        others = sorted({name for _, name in summed} - {column.name for column in self.columns})
+        return [*self.columns, *(Column(n, f"The amount “{n}”", otherwise="None") for n in others)]
 
 
 def _campaign(visit: Visit) -> Campaign:
@@ -63,7 +77,8 @@ def _events(visit: Visit, table: Table, _: Path) -> Outcome:
 
 
 def _results(visit: Visit, table: Table, _: Path) -> Outcome:
-    return said(visit.engine.import_results(table, event=visit.text("event")))
+    event, components = visit.text("event"), visit.chosen("component")
+    return said(visit.engine.import_results(table, event=event, components=components))
 
 
 def _suppressed(visit: Visit, table: Table, _: Path) -> Outcome:
@@ -101,7 +116,9 @@ def _backtest(visit: Visit, table: Table, _: Path) -> Outcome:
 
 _PERSON = Column("person", "Who it is", r"e_?mail(_address)?|(user|customer|member|person)_?id id")
 _TIMES = r"(.*_)?(time|timestamp|date|at|when)"
-_VARIANT = Column("variant", "What they got", r"variation|version|arm|group|treatment|segment")
+_EVENT_TIMES = rf"(event_|order_)?(time|timestamp|date) (?!.*(sen[dt]|deliver)){_TIMES}"
+_HAPPENED = Column(HAPPENED, "Only rows with a count or a yes in", otherwise="Every row counts")
+_VARIANT = Column("variant", "What they got", r"variation|version|arm|treatment group|segment")
 _CHANCE = "probability", "Their chance of getting it", "propensity"
 
 UPLOADS = {
@@ -120,16 +137,14 @@ UPLOADS = {
         "Store these events",
         [
             _PERSON,
-            Column(
-                "event", "What they did", r"(event_)?(name|type)|action", "The same in all rows"
-            ),
-            Column("at", "When", _TIMES, "The file has no times"),
-            Column("amount", "How much they spent", "amount", "Nothing"),
-            Column(
-                "happened", "Only rows with a count or a yes in", "happened", "Every row counts"
-            ),
+            Column("event", "What they did", r"event_(name|type)|action", "The same in all rows"),
+            Column("at", "When", _EVENT_TIMES, "The file has no times"),
+            Column("amount", "How much they spent", otherwise="Nothing"),
+            Column("order_id", "The order's number", otherwise="None"),
+            _HAPPENED,
         ],
         _events,
+        has_amounts=True,
     ),
     "results": Upload(
         "Past results",
@@ -137,9 +152,19 @@ UPLOADS = {
         "those taught.",
         "Store these results",
         [
-            Column("campaign", "The mailing or test", r"(campaign|test)_.*|name|title"),
-            Column("sent", "How many got it", r".*(sent|recipients|delivered|impressions)"),
-            Column("converted", "How many responded", r"(unique_)?(clicks|conversions)"),
+            Column(
+                "campaign",
+                "The mailing or test",
+                r"(campaign|test)_name (campaign|test)_.* name|title",
+            ),
+            Column(
+                "sent",
+                "How many got it",
+                r".*(delivered|impressions) (?!.*(time|date)).*(sent|recipients)",
+            ),
+            Column(
+                "converted", "How many responded", r"unique_(clicks|conversions) clicks|conversions"
+            ),
             Column("at", "When", _TIMES, "The file has no times"),
         ],
         _results,
@@ -149,7 +174,11 @@ UPLOADS = {
         "Yes-or-no facts, one in each row, such as “owns a camera”. Segments and personas are "
         "built from them.",
         "Store these traits",
-        [_PERSON, Column("trait", "The trait", r"tag|interest|segment|name")],
+        [
+            _PERSON,
+            Column("trait", "The trait", r"tag|interest|segment"),
+            Column("at", "Since when", otherwise="Now"),
+        ],
         _traits,
     ),
     "do-not-contact": Upload(
@@ -157,7 +186,7 @@ UPLOADS = {
         "People who have unsubscribed elsewhere. They get no message from befit, and are left out "
         "of every list that you download.",
         "Stop their messages",
-        [_PERSON],
+        [_PERSON, _HAPPENED],
         _suppressed,
     ),
     "past-sends": Upload(

@@ -3,6 +3,7 @@
 from fastapi import Response
 from pydantic import Field
 
+from befit.engine import Engine
 from befit.server.api import ADMIN, TRACK, Body, TheEngine, answer, routes
 
 linking = routes(TRACK, "Events", prefix="/v1")
@@ -33,13 +34,15 @@ def export_person(engine: TheEngine, person: str) -> Response:
 
 @router.delete("/people/{person:path}")
 def forget_person(engine: TheEngine, person: str) -> Response:
-    """Erases a person, with their linked ids. This cannot be undone."""
-    engine.forget(person)
-    return answer({"erased": True})
+    """Erases a person, and their linked ids for good. `unknown` has the id if nothing was held."""
+    return _forget(engine, [person])
 
 
 @router.post("/forget")
 def forget_people(engine: TheEngine, body: People) -> Response:
-    """Erases many people, which takes hardly longer than one."""
-    engine.forget(*body.people)
-    return answer({"erased": True})
+    """Erases many people, hardly slower than one. `unknown` has those of whom nothing was held."""
+    return _forget(engine, body.people)
+
+
+def _forget(engine: Engine, people: list[str]) -> Response:
+    return answer({"erased": True, "unknown": engine.forget(*people)})

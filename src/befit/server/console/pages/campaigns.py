@@ -1,13 +1,15 @@
 """Home, and looking at one campaign and steering it."""
 
 import json
+import logging
 from typing import Annotated, Any
 
 import tomli_w
 from fastapi import Query, Response
 
 from befit.engine import Campaign
-from befit.server import background
+from befit.errors import UnavailableError
+from befit.server import background, problems
 from befit.server.api import TheCampaign
 from befit.server.console.jobs import Job, Outcome, said
 from befit.server.console.rendering import url
@@ -18,6 +20,8 @@ router, admin = pages(admin=False), pages(admin=True)
 
 _CAMPAIGNS_SHOWN = 20
 _RECENT = 50
+
+_log = logging.getLogger("befit.server")
 
 
 def _overview(campaign: Campaign) -> dict[str, Any]:
@@ -36,9 +40,19 @@ def home(visit: TheVisit, find: str = "", skip: Annotated[int, Query(ge=0)] = 0)
         return visit.page("welcome")
     found = [name for name in every if find.strip().lower() in name.lower()]
     end = skip + _CAMPAIGNS_SHOWN
+    campaigns, broken = [], {}
+    for name in found[skip:end]:
+        try:
+            campaigns.append(_overview(engine.campaign(name)))
+        except UnavailableError:
+            raise
+        except Exception as error:  # one campaign must not hide the others
+            _log.exception("a campaign could not be shown", extra={"campaign": name})
+            broken[name] = problems.describe(error).detail
     return visit.page(
         "home",
-        campaigns=[_overview(engine.campaign(name)) for name in found[skip:end]],
+        campaigns=campaigns,
+        broken=broken,
         failing=[lease.job for lease in leases.every(engine.db) if lease.failure],
         searchable=len(every) > _CAMPAIGNS_SHOWN,
         older=url(find=find, skip=end) if end < len(found) else None,

@@ -68,7 +68,9 @@ def submit(visit: TheVisit) -> Response:
         return _editor(visit, draft, campaign, errors=errors)
     if not action.startswith("save"):
         return _editor(visit, draft, campaign, focus=_rearrange(draft, action))
-    reading = Reading(draft)
+    reading = Reading(
+        draft, [name for _, name in campaign.live.variants.roster] if campaign else ()
+    )
     try:
         return _save(visit, draft, reading, campaign)
     except UnavailableError:
@@ -123,6 +125,8 @@ def _checked(
     if campaign and visit.text("revision") != str(campaign.revision):
         draft.texts["revision"] = str(campaign.revision)
         problems = [("", "It was changed since you opened it. Saving again undoes that change.")]
+    problems += [(field, "Is this new copy, or a correction?") for field in draft.unexplained]
+    reading.places |= fields.own_places(draft.unexplained)
     try:
         spec = reading.checked()
     except SpecError as error:

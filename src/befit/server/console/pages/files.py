@@ -15,6 +15,7 @@ from befit.server.console.jobs import Job, in_plain_words
 from befit.server.console.uploads import UPLOADS, Upload
 from befit.server.console.web import TheVisit, Visit, pages
 from befit.tables import Table
+from befit.tables.source import plain_name
 
 router = pages(admin=True, max_body=limits.MAX_UPLOAD)
 
@@ -37,6 +38,22 @@ def _table(visit: Visit, folder: Path) -> Table:
     return Table(path, name=name.name, progress=None, columns={}, **reading)
 
 
+def _named(visit: Visit) -> dict[str, str]:
+    """The header for each name: those that were chosen, and those that were given another."""
+    named: dict[str, str] = {}
+    for field in filter(visit.text, visit.typed):
+        kind, _, key = field.partition(".")
+        if kind == "column":
+            name, header = key, visit.text(field)
+        elif kind == "rename":
+            name, header = plain_name(visit.text(field)), visit.text(f"header.{key}")
+        else:
+            continue
+        if named.setdefault(name, header) != header:
+            raise BefitError(f"'{named[name]}' and '{header}' would both be called '{name}'.")
+    return named
+
+
 @router.get("/upload")
 def choose_kind(visit: TheVisit) -> Response:
     return visit.page("uploads", uploads=UPLOADS)
@@ -57,11 +74,13 @@ def show_columns(visit: TheVisit, kind: str) -> Response:
             preview = tables.preview(_table(visit, Path(folder)))
         except BefitError as error:
             problem = in_plain_words(str(error))
-    guessed = {f"column.{c.name}": c.guess(preview.headers) for c in upload.columns if preview}
+    columns = upload.columns_for(visit.engine)
+    guessed = {f"column.{c.name}": c.guess(preview.headers) for c in columns if preview}
     return visit.page(
         "parts/columns",
         kind=kind,
         upload=upload,
+        columns=columns,
         preview=preview,
         problem=problem,
         values=guessed | {"sheet": visit.text("sheet")},
@@ -72,6 +91,5 @@ def show_columns(visit: TheVisit, kind: str) -> Response:
 @router.post("/upload/{kind}")
 def run(visit: TheVisit, kind: str) -> Response:
     upload, job = _upload(kind), Job()
-    columns = {c.name: text for c in upload.columns if (text := visit.text(f"column.{c.name}"))}
-    table = replace(_table(visit, job.folder), columns=columns, progress=job.progress)
+    table = replace(_table(visit, job.folder), columns=_named(visit), progress=job.progress)
     return job.run(lambda: upload.run(visit, table, job.folder))
