@@ -36,7 +36,10 @@ def fit(task: Task, lessons: Sequence[Lesson], memory: Arrays, selective: bool) 
     if task.valued and selective:
         recipe = Recipe(selective, priors.WORTH_DOUBT)
         fitters["worth"] = Fitter(task, outcomes.order_values(drawn), recipe, draws)
-    weights = {"tested": np.array(tested), "advised": np.array(bool(fitters["main"].advice))}
+    advice = fitters["main"].advice
+    # A first send on advice that is the same for all would go nearly whole to the favourite.
+    first_guess = not tested and not advice.weights.any()
+    weights = {"informed": np.array(tested or bool(advice)), "first_guess": np.array(first_guess)}
     remembered = _named("sample", kept)
     for name, fitter in fitters.items():
         fitted = fitter.fit(within(name, memory))

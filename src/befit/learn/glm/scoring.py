@@ -87,7 +87,7 @@ class GlmScorer:
     def __init__(self, task: Task, weights: Arrays, temper: float = 1, hope: float = 0) -> None:
         """In `wins`, each draw strays `temper` times as far from the mean as the posterior has it,
         and each variant gains `hope` times its doubt."""
-        self._task, self._informed = task, bool(weights["tested"] or weights["advised"])
+        self._task, self._informed = task, bool(weights["informed"])
         main = Effects(task, within("main", weights))
         self.factors = [main] + [Effects(task, w) for w in [within("worth", weights)] if w]
         ranking = self.factors if task.valued else [Effects(task, within("main", weights), False)]

@@ -15,4 +15,5 @@ fit = partial(publishing.fit, selective=True)
 
 
 def scorer(task: Task, weights: Arrays) -> scoring.GlmScorer:
-    return scoring.GlmScorer(task, weights, TEMPER if weights["tested"] else FIRST_TEMPER, HOPE)
+    temper = FIRST_TEMPER if weights["first_guess"] else TEMPER
+    return scoring.GlmScorer(task, weights, temper, HOPE)
