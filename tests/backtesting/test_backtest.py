@@ -88,3 +88,11 @@ def test_somebody_with_several_rows_is_neither_learnt_by_heart_nor_counted_often
 def test_a_score_is_not_taken_for_the_chance_of_the_variant():
     with pytest.raises(befit.BefitError, match="as if there were 10 variants"):
         run(experiment(600).with_columns(propensity=0.1), probability="propensity")
+
+
+def test_a_row_for_each_click_is_refused():
+    sent = pl.DataFrame({"email": [f"u{i}@x.example" for i in range(600)], "arm": ["a", "b"] * 300})
+    sent = sent.with_columns(clicked=pl.int_range(600) < 60)
+    clicks = pl.concat([sent, sent.filter("clicked", arm="b")])
+    with pytest.raises(befit.BefitError, match="30 people are on several rows"):
+        befit.backtest(clicks, variant="arm", outcome="clicked")

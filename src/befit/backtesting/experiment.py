@@ -17,6 +17,7 @@ MIN_ROWS_PER_VARIANT = 10
 
 _PERSON = re.compile(r"person|e_?mail(_address)?|(user|customer|member|contact|visitor)_?id")
 _FEWEST_PEOPLE = 100  # with fewer different values, such a column says something else
+_FEWEST_REPEATED = 10
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,7 @@ def read_experiment(
     values, blanks = _outcomes(rows.select(outcome))
     context = frames.flat(rows.drop(variant, outcome, *chance))
     person = _people(context, rows.height)
+    _refuse_a_row_for_each_conversion(outcome, person, values != 0)
     return Experiment(names, person, positions, values, shares, bool(chance), blanks, context)
 
 
@@ -80,6 +82,20 @@ def _people(context: pl.DataFrame, size: int) -> np.ndarray:
             first = pl.when(pl.col("id").is_null()).then("row").otherwise(pl.min("row").over("id"))
             return rows.select(first.rank("dense") - 1).to_series().to_numpy()
     return np.arange(size)
+
+
+def _refuse_a_row_for_each_conversion(name: str, person: np.ndarray, converted: np.ndarray) -> None:
+    """Somebody who clicked three links would count as three people who clicked."""
+    rows = np.bincount(person)
+    repeated, people = rows[person] > 1, np.count_nonzero(rows > 1)
+    if people < _FEWEST_REPEATED or repeated.all():
+        return
+    if converted[repeated].mean() > 0.9 and converted[~repeated].mean() < 0.5:
+        raise BefitError(
+            f"{people:,} people are on several rows, and nearly all of those rows have '{name}', "
+            "as in an export with a row for each click or order. Keep one row for each person and "
+            "send, with any amounts added up."
+        )
 
 
 def _variants(column: pl.Series) -> tuple[list[str], np.ndarray]:
