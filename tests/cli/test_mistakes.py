@@ -211,7 +211,8 @@ def test_files_of_an_earlier_split_are_pointed_out(track, cli):
 def test_orders_that_were_never_paid_do_not_earn_unasked(track):
     text = "person,amount,Status,First Purchase\na,20,failed,yes\na,20,paid,no\n"
     assert "says 'failed' for 1" in track(text, "--event", "purchase")
-    assert "2 new" in track(text, "--event", "purchase", "--column", "note=Status")
+    assert "1 events" in track(text, "--event", "purchase", "--without", "status=Failed,void")
+    assert "2 events" in track(text, "--event", "purchase", "--column", "note=Status")
 
 
 def test_events_that_are_left_as_they_were_or_count_for_nothing_are_pointed_out(track):

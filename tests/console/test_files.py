@@ -167,3 +167,24 @@ def test_the_columns_that_hold_the_copy_can_be_chosen(console):
     text = "Title,Subject,Author,Sent,Clicks\nMay,Big sale,Ann Lee,900,40\nMay,Hi you,Bo Ng,800,9\n"
     last, _ = upload(console, "results", text, {"event": "click", "component": "Subject"})
     assert "with the text in: subject." in last["html"]
+
+
+def test_rows_are_left_out_by_what_a_column_says(console):
+    chosen = campaign(console.engine, goal={"event": "order", "value": "amount", "take": "sum"})
+    chosen.decide("a@example.com")
+    rows = "paid,5", "Failed,7", "cancelled,9"
+    text = "Email,Time,Status,Amount\n"
+    text += "".join(f"a@example.com,2026-01-05 09:00Z,{row}\n" for row in rows)
+    assert "Leave those out" in upload(console, "events", text, {"event": "order"})[0]["html"]
+    unpaid = {"event": "order", "without": "Status", "saying": "failed, cancelled"}
+    upload(console, "events", text, unpaid)
+    assert chosen.outcomes()["outcome"].to_list() == [5]
+
+    text = "Email,Status\na@example.com,subscribed\nb@example.com,unsubscribed\n"
+    last, _ = upload(console, "do-not-contact", text, {"without": "Status", "saying": "subscribed"})
+    assert "1 people" in last["html"]
+
+
+def test_a_type_that_lists_other_events_is_refused(console):
+    text = "Email,Time,Type\nu,2026-01-05 09:00Z,click\nv,2026-01-05 09:00Z,open\n"
+    assert "also says" in upload(console, "events", text, {"event": "click"})[0]["html"]

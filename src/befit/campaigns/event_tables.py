@@ -14,7 +14,7 @@ from befit.spec.goal import Goal
 from befit.spec.values import attribute_name, event_name
 
 HAPPENED = "happened"  # a count, a yes or no, or a time
-_KINDS = ("action", "activity", "activity_type", "event_name", "event_type", "status")
+_KINDS = ("action", "activity", "activity_type", "event_name", "event_type", "status", "type")
 _PAYMENT = re.compile("((order|payment|financial)_)?(status|state)")
 _FAILED = "(?i)^(wc-)?(failed|declined|cancell?ed|voided|abandoned)$"
 _TIMES = re.compile(
@@ -144,12 +144,12 @@ def refuse_failed(rows: pl.DataFrame, applied: Sequence[CampaignSpec]) -> None:
     valued = {event for event, _ in amounts(applied)}
     orders = [name for name in rows["event"].unique() if event_name(name) in valued]
     for cells in rows.filter(pl.col("event").is_in(orders)).select(pl.col(pl.String)):
-        if _PAYMENT.fullmatch(cells.name) and len(
-            failed := cells.filter(cells.str.contains(_FAILED))
-        ):
+        failed = cells.filter(cells.str.contains(_FAILED)) if _PAYMENT.fullmatch(cells.name) else []
+        if len(failed):
             raise BefitError(
                 f"Every row would earn its amount, but the column '{cells.name}' says "
-                f"'{failed[0]}' for {len(failed):,}. Leave those out, or count them all by giving "
+                f"'{failed[0]}' for {len(failed):,}. Leave those out with "
+                f"--without {cells.name}={failed[0]}, or count them all by giving "
                 f"the column another name, as in --column note={cells.name}."
             )
 

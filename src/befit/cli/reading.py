@@ -52,17 +52,23 @@ def reads_table(*columns: str) -> Callable[[Command], Command]:
     options = [
         *(_option(name, "COLUMN", _COLUMNS[name]) for name in columns),
         _option("column", "NAME=COLUMN", "Read a column under another name.", list[str]),
+        _option("without", "COLUMN=A,B", "Leave out the rows where it says A or B.", list[str]),
         *(_option(name, *described) for name, described in _SETTINGS.items()),
     ]
 
     def decorate(command: Command) -> Command:
         @wraps(command)
-        def run(table: str | None, column: list[str] | None, **given: Any) -> None:
+        def run(
+            table: str | None, column: list[str] | None, without: list[str] | None, **given: Any
+        ) -> None:
             from befit.tables import Table
 
             headers = {name: header for name in columns if (header := given.pop(name))}
             headers.update(map(_name_and_header, column or ()))
-            settings = {name: given.pop(name) for name in _SETTINGS}
+            left_out = dict(map(_header_and_words, without or ()))
+            settings: dict[str, Any] = {name: given.pop(name) for name in _SETTINGS} | {
+                "without": left_out
+            }
             read = None if table is None else Table(table, headers, progress=_progress, **settings)
             command(table=read, **given)
 
@@ -78,6 +84,13 @@ def _name_and_header(pair: str) -> tuple[str, str]:
     if not name or not header:
         raise BefitError(f"--column takes NAME=COLUMN, such as amount=Total; got '{pair}'.")
     return name, header
+
+
+def _header_and_words(pair: str) -> tuple[str, list[str]]:
+    header, equals, words = pair.partition("=")
+    if not equals:
+        raise BefitError(f"--without takes COLUMN=A,B, such as Status=failed; got '{pair}'.")
+    return header, words.split(",")
 
 
 def _progress(done: int, total: int) -> None:

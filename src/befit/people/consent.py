@@ -52,6 +52,7 @@ def only_leavers(rows: pl.DataFrame) -> pl.DataFrame:
             raise BefitError(
                 f"Everybody in the table would be suppressed, but its column '{name}' says that "
                 f"some still want messages, as '{rows['person'].filter(stays)[0]}' does. "
-                "Leave those out, or suppress all by giving the column another name."
+                f"Leave those out with --without {name}=VALUE, or suppress all by giving the "
+                "column another name."
             )
     return rows

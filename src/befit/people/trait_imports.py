@@ -69,7 +69,7 @@ def _refuse_what_other_columns_deny(db: Database, rows: pl.DataFrame) -> None:
         for person, trait, said in rows.filter(denied)["person", "trait", name].head(1).rows():
             raise BefitError(
                 f"Every row would give its trait, but for '{person}' and '{trait}' the column "
-                f"'{name}' says '{said}'. Leave such rows out, or take them away with --remove."
+                f"'{name}' says '{said}'. Leave such rows out with --without {name}={said}."
             )
     expiring = {name for name, t in specs.definitions(db, "traits").items() if t.get("expires")}
     for name in set(_TIMES).intersection(rows.columns) if "at" not in rows.columns else ():

@@ -38,6 +38,8 @@ class Reader:
 class Input:
     def __init__(self, spark: SparkSession, table: Rows, shape: Shape) -> None:
         how = table if isinstance(table, Table) else Table(table)
+        if how.without:
+            raise BefitError("On Spark, filter the table first, in place of --without.")
         given = how.source if isinstance(how.source, DataFrame) else _parquet(spark, how.source)
         # Spark takes a dot in a name for a step into a struct, so columns go by their places.
         self.rows = given.toDF(*(f"c{place}" for place in range(len(given.columns))))

@@ -11,7 +11,7 @@ from befit.tables.columns import Columns
 from befit.tables.ids import as_texts
 from befit.tables.naming import places_by_name, wanted_headers
 from befit.tables.opening import open_source
-from befit.tables.source import ROW, SLICE_ROWS, Source, is_blank
+from befit.tables.source import ROW, SLICE_ROWS, Source, is_blank, plain_name
 from befit.tables.table import Shape, Table, TableLike
 
 FRAME_ROWS = 1_000_000  # a frame is in memory anyway, and fewer slices mean fewer look-ups
@@ -49,7 +49,7 @@ def read_slices(table: TableLike, shape: Shape) -> Iterator[pl.DataFrame]:
     columns = Columns(source, table, shape, places_by_name(source, table, shape))
     kept: list[pl.DataFrame] = []
     done = total = size = 0
-    for rows in _slices(source):
+    for rows in _wanted(source, table):
         if source.is_file:
             _refuse_what_is_no_data(source, rows)
             size += int(rows.estimated_size())
@@ -57,11 +57,28 @@ def read_slices(table: TableLike, shape: Shape) -> Iterator[pl.DataFrame]:
         total += rows.height
         kept = [*kept, rows] if size <= KEPT_BYTES else []
     columns.settle()
-    for rows in kept or _slices(source):
+    for rows in kept or _wanted(source, table):
         yield columns.convert(rows)
         done += rows.height
         if table.progress:
             table.progress(done, total)
+
+
+def _wanted(source: Source, table: Table) -> Iterator[pl.DataFrame]:
+    """Without the rows whose cell says one of the words in `table.without`. "" is an empty one."""
+    places = {plain_name(header): str(place) for place, header in enumerate(source.headers)}
+    for header in table.without:
+        if plain_name(header) not in places:
+            raise BefitError(f"{source.name} has no '{header}' column.")
+    for rows in _slices(source):
+        wanted = rows
+        for header, words in table.without.items():
+            said = as_texts(wanted[places[plain_name(header)]]).fill_null("").str.strip_chars()
+            unwanted = [
+                word.strip().lower() for word in ([words] if isinstance(words, str) else words)
+            ]
+            wanted = wanted.filter(~said.str.to_lowercase().is_in(unwanted))
+        yield wanted
 
 
 def _slices(source: Source) -> Iterator[pl.DataFrame]:

@@ -1,6 +1,6 @@
 """What a caller says about a table: where it is, and what its columns mean."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
@@ -25,6 +25,7 @@ class Table:
     sheet: str | None = None
     progress: Callable[[int, int], None] | None = None  # told the rows done and the rows in all
     name: str | None = None  # for errors, where the path would mean nothing to the reader
+    without: Mapping[str, Sequence[str]] = field(default_factory=dict)  # header: rows to leave out
 
     def __post_init__(self) -> None:
         if not isinstance(self.columns, Mapping):

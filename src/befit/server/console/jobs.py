@@ -33,6 +33,7 @@ _OPTIONS = {
     r"(column|give it) another name(,? (as in|with) --column \w+=\w+)?": (
         r"\1 another name under “Other names for columns”"
     ),
+    r"--without \w+=[\w-]+": "“Leave rows out”",
     r"--column happened=(\w+)": r"“Only rows with a count or a yes in” set to \1",
     r"--(send|event)\b": r"the \1 field",
     r"--(at|person|column)\b( \"[^\"]*\"| \w+=\w+)?": "the choice of columns",

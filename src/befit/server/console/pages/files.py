@@ -35,7 +35,7 @@ def _table(visit: Visit, folder: Path) -> Table:
     with path.open("wb") as copy:
         shutil.copyfileobj(file.file, copy)
     reading = {key: visit.text(key) or None for key in ("timezone", "dates", "decimal", "sheet")}
-    return Table(path, name=name.name, progress=None, columns={}, **reading)
+    return Table(path, name=name.name, progress=None, columns={}, without={}, **reading)
 
 
 def _named(visit: Visit) -> dict[str, str]:
@@ -52,6 +52,11 @@ def _named(visit: Visit) -> dict[str, str]:
         if named.setdefault(name, header) != header:
             raise BefitError(f"'{named[name]}' and '{header}' would both be called '{name}'.")
     return named
+
+
+def _left_out(visit: Visit) -> dict[str, list[str]]:
+    header = visit.typed.get("without")
+    return {header: visit.text("saying").split(",")} if header else {}
 
 
 @router.get("/upload")
@@ -91,5 +96,10 @@ def show_columns(visit: TheVisit, kind: str) -> Response:
 @router.post("/upload/{kind}")
 def run(visit: TheVisit, kind: str) -> Response:
     upload, job = _upload(kind), Job()
-    table = replace(_table(visit, job.folder), columns=_named(visit), progress=job.progress)
+    table = replace(
+        _table(visit, job.folder),
+        columns=_named(visit),
+        without=_left_out(visit),
+        progress=job.progress,
+    )
     return job.run(lambda: upload.run(visit, table, job.folder))
