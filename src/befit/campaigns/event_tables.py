@@ -144,7 +144,7 @@ def refuse_failed(rows: pl.DataFrame, applied: Sequence[CampaignSpec]) -> None:
     valued = {event for event, _ in amounts(applied)}
     orders = [name for name in rows["event"].unique() if event_name(name) in valued]
     for cells in rows.filter(pl.col("event").is_in(orders)).select(pl.col(pl.String)):
-        failed = cells.filter(cells.str.contains(_FAILED)) if _PAYMENT.fullmatch(cells.name) else []
+        failed = cells.filter(cells.str.contains(_FAILED) & bool(_PAYMENT.fullmatch(cells.name)))
         if len(failed):
             raise BefitError(
                 f"Every row would earn its amount, but the column '{cells.name}' says "
