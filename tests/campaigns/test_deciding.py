@@ -212,6 +212,12 @@ def test_a_device_that_was_logged_out_is_shown_nothing_of_its_last_user(lite):
     assert made.decide_batch(asked, content=True)["subject"].to_list() == ["/Rye", "/", "Ann/Ely"]
 
 
+def test_an_accent_is_the_same_however_it_is_encoded(lite):
+    made = campaign(lite)
+    asked = pl.DataFrame({"person": ["zoe\u0308"]})
+    assert made.decide_batch(asked)["decision"][0] == made.decide("zo\u00eb").id
+
+
 def test_templates_read_names_with_a_dot(lite):
     made = campaign(lite, {"hi": "{{ activity.visit.count_30d }} in {{ address.town }}"})
     lite.track("ann", "visit")

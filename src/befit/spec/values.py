@@ -109,6 +109,8 @@ def identifier(value: Any, what: str) -> str:
 def person_id(value: Any) -> str:
     """007 is not 7, but Ann@Example.com is ann@example.com."""
     text = identifier(value, "A person's id")
+    if not text.isascii():  # some systems write an accent as a character of its own
+        text = unicodedata.normalize("NFC", text)
     return text.lower() if "@" in text else text
 
 
