@@ -226,6 +226,12 @@ def test_a_files_events_are_not_dated_now_by_mistake(lite, tmp_path):
         lite.track_batch(path, event="purchase")
 
 
+def test_properties_that_are_not_json_are_refused(lite):
+    rows = pl.DataFrame({"person": "ann", "event": "click", "properties": ["{}", "{a: 1}"]})
+    with pytest.raises(BefitError, match="is not JSON"):
+        lite.track_batch(rows)
+
+
 @pytest.mark.parametrize("as_file", [True, False])
 def test_rows_may_be_shaped_like_single_events(lite, tmp_path, as_file):
     made = campaign(lite, goal={"event": "purchase", "value": "amount"})

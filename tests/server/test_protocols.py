@@ -142,4 +142,4 @@ def test_fetching_every_flag_is_no_exposure(api):
 
 def test_segments_names_are_those_that_templates_use(api):
     api.post("/v1/identify", json={"userId": "u", "traits": {"firstName": "Ann"}})
-    assert api.engine.person("u")["profile"] == {"first_name": "Ann"}
+    assert api.engine.person("u")["profile"] == {"first_name": "Ann", "firstname": "Ann"}

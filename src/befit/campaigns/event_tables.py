@@ -4,11 +4,12 @@ import re
 from collections.abc import Sequence
 from difflib import get_close_matches
 
+import orjson
 import polars as pl
 
 from befit.errors import BefitError
-from befit.people.profiles import decoded
 from befit.policy.credit import properties
+from befit.spec import frames
 from befit.spec.campaign import CampaignSpec
 from befit.spec.goal import Goal
 from befit.spec.values import attribute_name, event_name
@@ -41,9 +42,9 @@ def only_events(rows: pl.DataFrame, event: str | None) -> pl.DataFrame:
     tally = rf"(({before})_)*{word}(_(count|at|on|date|time))?"
     for cells in rows.select(pl.exclude(pl.List, pl.Struct, pl.Binary)):
         name = cells.name
-        # `first_purchase` may be a yes or no about an order, rather than a time that some lack.
-        plain = name if _is_yes_or_no(cells) else re.sub("^(first|last)_", "", name)
-        if re.fullmatch(tally, plain) and _is_no(cells).any():
+        # `last_clicked` is a time that some lack, but `first_purchase` may be a yes or no.
+        is_time = re.fullmatch(f"(first|last)_{tally}", name) and not _is_yes_or_no(cells)
+        if (is_time or re.fullmatch(tally, name)) and _is_no(cells).any():
             raise BefitError(
                 f"Every row would count as '{event}', but the column '{name}' has rows with 0, no "
                 f"or nothing. Leave those out with --column {HAPPENED}={name}, or count them all "
@@ -63,7 +64,10 @@ def unnested(rows: pl.DataFrame) -> pl.DataFrame:
     """Rows may be shaped like a single event, with their `properties` in one object."""
     cells = rows.get_column("properties", default=None)
     if cells is not None and cells.dtype == pl.String and cells.str.contains(r"^\{.*\}$").all():
-        inner = decoded(cells.fill_null("{}")) if cells.count() else pl.DataFrame()
+        try:
+            inner = frames.from_rows([orjson.loads(text or "{}") for text in cells])
+        except orjson.JSONDecodeError as error:
+            raise BefitError(f"The column 'properties' is not JSON: {error.doc:.80}") from None
     elif cells is not None and cells.dtype == pl.Struct:
         inner = cells.struct.unnest()
     else:
@@ -143,14 +147,14 @@ def refuse_failed(rows: pl.DataFrame, applied: Sequence[CampaignSpec]) -> None:
     """A shop's export also lists the orders that were never paid."""
     valued = {event for event, _ in amounts(applied)}
     orders = [name for name in rows["event"].unique() if event_name(name) in valued]
-    for cells in rows.filter(pl.col("event").is_in(orders)).select(pl.col(pl.String)):
-        failed = cells.filter(cells.str.contains(_FAILED) & bool(_PAYMENT.fullmatch(cells.name)))
-        if len(failed):
+    for name in filter(_PAYMENT.fullmatch, rows.select(pl.col(pl.String)).columns):
+        cells = rows[name].filter(rows["event"].is_in(orders))
+        if len(failed := cells.filter(cells.str.contains(_FAILED))):
             raise BefitError(
-                f"Every row would earn its amount, but the column '{cells.name}' says "
+                f"Every row would earn its amount, but the column '{name}' says "
                 f"'{failed[0]}' for {len(failed):,}. Leave those out with "
-                f"--without {cells.name}={failed[0]}, or count them all by giving "
-                f"the column another name, as in --column note={cells.name}."
+                f"--without {name}={failed[0]}, or count them all by giving "
+                f"the column another name, as in --column note={name}."
             )
 
 

@@ -138,7 +138,7 @@ def _read(
     context = _part(outer, "context") | _part(message, "context")
     if kind in ("identify", "alias"):
         traits = _part(context, "traits") | _part(message, "traits") if kind == "identify" else {}
-        traits = {_TRAIT_NAMES.get(name, name): value for name, value in traits.items()}
+        traits = {ours: traits[n] for n, ours in _TRAIT_NAMES.items() if n in traits} | traits
         return (profiles.LOCK, partial(engine.set_profile, ids[-1], traits)) if traits else None
     name, properties = message.get("event"), _part(message, "properties")
     if kind != "track":
