@@ -206,7 +206,7 @@ class Batch:
         if live.assigner:
             context = self.context[take] if self.context.width else self.context
             group = live.assigner.groups(policy, self.who.people[take], context, self.now, store)
-        elif self.who.links.height and (live.spec.holdout or live.spec.control):
+        elif self.who.links.height and policy.has_groups:
             group = policy.groups(standing.group_keys(live.db, live.row, self.who)[take])
         else:
             group = policy.groups(keys)

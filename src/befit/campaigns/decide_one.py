@@ -117,7 +117,7 @@ def _afresh(
     policy, key = live.policy, key_of(who.person)
     if live.assigner:
         group = live.assigner.group_of(policy, who, context, now, store)
-    elif who.links and (live.spec.holdout or live.spec.control):
+    elif who.links and policy.has_groups:
         group = policy.group_of(standing.group_key(live.db, live.row, who))
     else:
         group = policy.group_of(key)

@@ -54,7 +54,7 @@ class Policy:
         self.window = spec.goal.span
         self.audience = rule(spec.audience) if spec.audience else None
         self._explorer = EXPLORERS[spec.policy.explorer]
-        self._has_groups = bool(spec.holdout or spec.control)
+        self.has_groups = bool(spec.holdout or spec.control)
         self._control_has_column = bool(spec.control and spec.control.column)
         self._control_from = 1 - (spec.control.share if spec.control else 0.0)
         self._group_salt = draws.salt(seed, "group", name)
@@ -64,9 +64,7 @@ class Policy:
         return self.group_at(draws.uniforms(keys, self._group_salt)).astype(np.int8)
 
     def group_of(self, key: int) -> int:
-        return (
-            self.group_at(draws.uniform(key, self._group_salt)) if self._has_groups else TREATMENT
-        )
+        return self.group_at(draws.uniform(key, self._group_salt)) if self.has_groups else TREATMENT
 
     def group_at(self, place: Any) -> Any:
         """The two groups grow from opposite ends, so growing one moves nobody out of either."""
