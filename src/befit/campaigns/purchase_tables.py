@@ -9,10 +9,9 @@ from befit.policy.credit import properties
 from befit.spec.campaign import CampaignSpec
 from befit.spec.offers import Programme
 from befit.spec.orders import NOT_THE_NUMBER, money_names, order_names
-from befit.spec.time import QUARTER_HOUR
+from befit.spec.time import is_date_alone
 
 _TOGETHER = 0.1  # the share of purchases that chance may put at the time of a member's other one
-_IS_TIMED = (pl.col("at") + 1) % QUARTER_HOUR != 0  # not a date alone, as in `time.earliest`
 
 
 def check(
@@ -96,7 +95,7 @@ def _refuse_copies(rows: pl.DataFrame) -> None:
 
 
 def _refuse_unnumbered_lines(rows: pl.DataFrame) -> None:
-    some = rows.filter(pl.col("bought") & pl.col("number").is_null() & _IS_TIMED)
+    some = rows.filter(pl.col("bought") & pl.col("number").is_null() & ~is_date_alone(pl.col("at")))
     if (found := _differing(some, ["at"], "amount")).height > _TOGETHER * some.height:
         raise BefitError(
             f"{found.height:,} purchases have the time of another by the same person, such as "

@@ -9,11 +9,10 @@ from befit.errors import BefitError
 from befit.people.identity import Identities
 from befit.policy.credit import properties
 from befit.spec.orders import order_names
-from befit.spec.time import DAY, QUARTER_HOUR, SECOND
+from befit.spec.time import DAY, MINUTE, is_date_alone
 from befit.store import Database, events
 
-_MINUTE = 60 * SECOND
-_SAME_MOMENT = 10 * _MINUTE
+_SAME_MOMENT = 10 * MINUTE
 _SAME_DAY = 2 * DAY  # a date without a time, or a time in another zone
 _CHANGING = re.compile("status|state$|updated|modified|exported")
 
@@ -85,11 +84,11 @@ def stored_otherwise(
     rows = prepared.with_row_index("row").filter(pl.col("id").is_null()).drop_nulls("at")
     if not rows.height:
         return repeated
-    first, last = rows.select(pl.min("at") - _MINUTE, last=pl.max("at") + _MINUTE).row(0)
+    first, last = rows.select(pl.min("at") - MINUTE, last=pl.max("at") + MINUTE).row(0)
     wanted = events.Wanted(rows["name"].unique().to_list(), first, last, first, properties=True)
     stored = events.of_each(db, rows["person"].unique(), wanted)
     # A spreadsheet drops the seconds.
-    rows, stored = (some.with_columns(minute=pl.col("at") // _MINUTE) for some in (rows, stored))
+    rows, stored = (some.with_columns(minute=pl.col("at") // MINUTE) for some in (rows, stored))
     rows = rows.join(stored, on=keys, how="semi", maintain_order="left")
     stored = stored.join(rows, on=keys, how="semi")
     lasting = [name for name in columns if not _CHANGING.search(name)]
@@ -98,7 +97,7 @@ def stored_otherwise(
 
     def numbered(some: pl.DataFrame) -> pl.DataFrame:
         money, number = _told(some, [a for a in amounts if a in columns]), _told(some, numbers)
-        timed = (pl.col("at") + 1) % QUARTER_HOUR != 0
+        timed = ~is_date_alone(pl.col("at"))
         is_order = (money != "") & (timed | (number != ""))
         rest = (
             pl.when(is_order).then(number).otherwise(pl.format("{} {}", "at", _told(some, shared)))

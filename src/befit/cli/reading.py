@@ -65,10 +65,8 @@ def reads_table(*columns: str) -> Callable[[Command], Command]:
 
             headers = {name: header for name in columns if (header := given.pop(name))}
             headers.update(map(_name_and_header, column or ()))
-            left_out = dict(map(_header_and_words, without or ()))
-            settings: dict[str, Any] = {name: given.pop(name) for name in _SETTINGS} | {
-                "without": left_out
-            }
+            settings = {name: given.pop(name) for name in _SETTINGS}
+            settings["without"] = dict(map(_header_and_words, without or ()))
             read = None if table is None else Table(table, headers, progress=_progress, **settings)
             command(table=read, **given)
 

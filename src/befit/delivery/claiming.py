@@ -16,14 +16,14 @@ from befit.errors import BefitError
 from befit.people import events
 from befit.people.identity import Identities
 from befit.people.suppression import EMAIL, Suppressions
-from befit.spec.time import HOUR, SECOND, duration
+from befit.spec.time import HOUR, MINUTE, SECOND, duration
 from befit.store import outbox, sends, suppressions
 from befit.store.outbox import FAILED, SENDING, SENT, SKIPPED, UNKNOWN, WAITING, Message
 from befit.store.sends import Send
 
 CAPPED, RETIRED, TEMPLATE_FAILED = "capped", "retired", "template_failed"
 
-_FIRST_RETRY, _LONGEST_RETRY = 60 * SECOND, 4 * HOUR
+_FIRST_RETRY, _LONGEST_RETRY = MINUTE, 4 * HOUR
 _ENDS = {
     "refused": (FAILED, "refused"),
     "bounced": (FAILED, "bounced"),

@@ -12,7 +12,7 @@ from befit.campaigns.live import Live
 from befit.errors import BefitError
 from befit.people import events
 from befit.spec.goal import DELIVERED_LATE, UNDELIVERED
-from befit.spec.time import SECOND
+from befit.spec.time import MINUTE
 from befit.store import Database, outbox, sends
 from befit.store.decisions import to_json
 from befit.store.outbox import SENDING, SENT, SKIPPED, UNKNOWN, WAITING, Message
@@ -21,8 +21,8 @@ from befit.store.sends import Send
 DELIVERED = "delivered"
 CANCELLED, DELAYED, INTERRUPTED, RETRYING = "cancelled", "delayed", "interrupted", "retrying"
 
-ABANDONED_AFTER = 15 * 60 * SECOND  # longer than a live worker waits for a mail server
-_DELAYED_AFTER = 60 * SECOND
+ABANDONED_AFTER = 15 * MINUTE  # longer than a live worker waits for a mail server
+_DELAYED_AFTER = MINUTE
 _AT_ONCE = 5_000
 
 

@@ -224,5 +224,4 @@ def fill(live: Live, send: Send, table: tables.TableLike | None = None) -> None:
 def _as_json(attributes: pl.DataFrame) -> pl.Expr | pl.Series:
     if not attributes.width:
         return pl.lit("{}")
-    iso = pl.col(pl.Datetime).dt.to_string("iso:strict")
-    return frames.flat(attributes).with_columns(iso).to_struct().struct.json_encode()
+    return frames.as_json(attributes)

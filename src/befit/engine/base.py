@@ -8,7 +8,9 @@ from befit.campaigns.live import Live, Loader
 from befit.campaigns.plugins import Plugin
 from befit.campaigns.training import Adviser, Training, train
 from befit.errors import BefitError, UnavailableError
+from befit.spec.campaign import CampaignSpec
 from befit.store import Database, specs
+from befit.store.specs import CampaignRow
 
 
 def output_path(path: str | PathLike[str] | None) -> Path | None:
@@ -47,6 +49,12 @@ class EngineBase:
     def train_campaign(self, campaign: str, *, if_new: bool = False) -> Training:
         self.settle()
         return train(self.loader(campaign).current(), self._advisers, if_new=if_new)
+
+
+def applied_specs(engine: EngineBase) -> dict[CampaignRow, CampaignSpec]:
+    """Of every campaign, without loading its model."""
+    rows = specs.campaigns(engine.db)
+    return {row: engine.loader(row.name).revision(row.revision).spec for row in rows}
 
 
 def with_each(engine: EngineBase, campaigns: Iterable[str], work: Callable[[Live], object]) -> None:

@@ -9,6 +9,7 @@ from befit.campaigns.tracking import Tracked, track_table
 from befit.campaigns.training import Training
 from befit.engine import wiring
 from befit.engine.applying import Applied, apply
+from befit.engine.base import applied_specs
 from befit.engine.campaign import Campaign
 from befit.engine.content import EngineContent
 from befit.engine.delivery import EngineDelivery
@@ -82,10 +83,7 @@ class Engine(EnginePeople, EngineContent, EngineDelivery, EngineInspection):
 
         `event` and `send` stand in for columns that the table lacks.
         """
-        campaigns = {
-            row: self.loader(row.name).revision(row.revision).spec
-            for row in specs.campaigns(self.db)
-        }
+        campaigns = applied_specs(self)
         return track_table(self.db, campaigns, table, event, send, untimed_is_now=untimed_is_now)
 
     def train(self, *, scheduled: bool = False) -> list[Training]:

@@ -36,7 +36,7 @@ def _plugin(db: Database, row: CampaignRow, revision: Revision) -> Iterator[Part
     yield OfferAccountant(book)
     if (budget := Budget(book)).stocks:
         yield budget
-    if spec.holdout or spec.control:
+    if spec.has_groups:
         yield enrolment.Enrolment(book)
 
 

@@ -45,7 +45,7 @@ class Results:
         lives = lives.join(members, on="owner", how="left")
         if self._experiment:
             # Once the groups are dissolved, new members are no longer enrolled.
-            unenrolled = None if self.spec.holdout or self.spec.control else book.row.created_at
+            unenrolled = None if self.spec.has_groups else book.row.created_at
             lives = lives.filter(pl.col("at") >= pl.coalesce("since", unenrolled))
         completed = pl.col("completed_at").is_not_null()
         counts = {

@@ -82,8 +82,7 @@ def _refuse_long_form(rows: pl.DataFrame) -> None:
 def _as_json(values: pl.DataFrame, size: int) -> pl.Series:
     if not values.width:
         return pl.repeat("{}", size, eager=True)
-    iso = pl.col(pl.Datetime).dt.to_string("iso:strict")
-    texts = frames.flat(values).with_columns(iso).to_struct().struct.json_encode()
+    texts = frames.as_json(values)
     if texts.str.len_bytes().gt(MAX_JSON_BYTES).any():
         raise BefitError(f"A profile may take {MAX_JSON_BYTES:,} bytes.")
     return texts

@@ -54,7 +54,7 @@ class Policy:
         self.window = spec.goal.span
         self.audience = rule(spec.audience) if spec.audience else None
         self._explorer = EXPLORERS[spec.policy.explorer]
-        self.has_groups = bool(spec.holdout or spec.control)
+        self.has_groups = spec.has_groups
         self._control_has_column = bool(spec.control and spec.control.column)
         self._control_from = 1 - (spec.control.share if spec.control else 0.0)
         self._group_salt = draws.salt(seed, "group", name)

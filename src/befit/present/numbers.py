@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from befit.measure.estimate import Estimate
-from befit.spec.time import DAY, HOUR, SECOND, to_datetime
+from befit.spec.time import DAY, HOUR, MINUTE, SECOND, to_datetime
 
 MISSING = "–"
 
@@ -44,7 +44,7 @@ def counted(count: int, noun: str) -> str:
 
 def span(length: int) -> str:
     """In the largest unit that divides it."""
-    units = {"day": DAY, "hour": HOUR, "minute": 60 * SECOND}
+    units = {"day": DAY, "hour": HOUR, "minute": MINUTE}
     name = next((name for name, unit in units.items() if length % unit == 0), "second")
     return counted(length // units.get(name, SECOND), name)
 

@@ -91,6 +91,10 @@ class CampaignSpec(Section):
     offers: Programme = Programme()
 
     @property
+    def has_groups(self) -> bool:
+        return bool(self.holdout or self.control)
+
+    @property
     def offer_components(self) -> list[str]:
         return [n for n, own in self.components.items() if any(a.offer for a in own.values())]
 

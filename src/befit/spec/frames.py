@@ -27,6 +27,12 @@ def flat(frame: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame([_flat(column) for column in frame])
 
 
+def as_json(frame: pl.DataFrame) -> pl.Series:
+    """Each row of `flat` as an object, with times in ISO form."""
+    iso = pl.col(pl.Datetime).dt.to_string("iso:strict")
+    return flat(frame).with_columns(iso).to_struct().struct.json_encode()
+
+
 def from_rows(rows: Sequence[Mapping[str, Any]]) -> pl.DataFrame:
     """A column is text unless all its values are numbers, or all are truths."""
     columns = []

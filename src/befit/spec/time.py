@@ -2,19 +2,21 @@
 
 import re
 from datetime import UTC, datetime, timedelta
+from typing import Any
 
 from befit.errors import BefitError
 
 SECOND = 1_000_000
-HOUR = 3_600 * SECOND
+MINUTE = 60 * SECOND
+HOUR = 60 * MINUTE
 DAY = 24 * HOUR
 WEEK = 7 * DAY
-QUARTER_HOUR = HOUR // 4  # every time zone is so many of these from UTC
 
+_QUARTER_HOUR = HOUR // 4  # every time zone is so many of these from UTC
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _FIRST, _LAST = ((datetime(y, 1, 1, tzinfo=UTC) - _EPOCH) // _MICROSECOND for y in (1000, 9001))
-_UNITS = {"seconds": SECOND, "minutes": 60 * SECOND, "hours": HOUR, "days": DAY, "weeks": WEEK}
+_UNITS = {"seconds": SECOND, "minutes": MINUTE, "hours": HOUR, "days": DAY, "weeks": WEEK}
 _DURATION = re.compile(r"(\d{1,9}(?:\.\d+)?)\s*([a-z]+)")
 
 
@@ -34,9 +36,14 @@ def to_datetime(micros: int) -> datetime:
     return _EPOCH + timedelta(microseconds=micros)
 
 
+def is_date_alone(at: Any) -> Any:
+    """For a time or a column of them. An event with only a date is put at its day's last moment."""
+    return (at + 1) % _QUARTER_HOUR == 0
+
+
 def earliest(at: int) -> int:
-    """When an event can have happened: one with only a date is put at its day's last moment."""
-    return at + 1 - DAY if (at + 1) % QUARTER_HOUR == 0 else at
+    """When an event can have happened."""
+    return at + 1 - DAY if is_date_alone(at) else at
 
 
 def duration(text: str) -> int:

@@ -15,6 +15,7 @@ from befit.store.people import joined, narrowed
 from befit.store.specs import announce_change
 
 EVENTS = {"person": pl.String, "name": pl.String, "at": pl.Int64, "properties": pl.String}
+WITH_ID = EVENTS | {"id": pl.String}
 
 LOCK = "events"  # one for all, because two batches may meet the same rows in different orders
 
@@ -110,10 +111,10 @@ def between(db: Database, names: Sequence[str], first: int, last: int) -> pl.Dat
 def with_ids(db: Database, ids: pl.Series) -> pl.DataFrame:
     """The columns of `EVENTS`, and `id`."""
     sql = "SELECT person, name, at, properties, id FROM events WHERE id IN ??"
-    return db.frame(EVENTS | {"id": pl.String}, sql, db.many(ids))
+    return db.frame(WITH_ID, sql, db.many(ids))
 
 
-def _of_people(db: Database, columns: str) -> str:
+def select_of_people(db: Database, columns: str) -> str:
     """Without properties, the index alone answers. With them, SQLite has to be told to use it."""
     index = "INDEXED BY events_by_person_name_at" if db.url.startswith("sqlite") else ""
     return (
@@ -125,14 +126,17 @@ def _of_people(db: Database, columns: str) -> str:
 def _times_of_people(db: Database) -> str:
     """A row for each id and name, so that a long history makes few Python objects."""
     recent = joined(db, "CASE WHEN at >= ? THEN at END")
-    return _of_people(db, f"{recent}, max(CASE WHEN at < ? THEN at END)") + " GROUP BY person, name"
+    return (
+        select_of_people(db, f"{recent}, max(CASE WHEN at < ? THEN at END)")
+        + " GROUP BY person, name"
+    )
 
 
 def of_one(db: Database, ids: Sequence[str], wanted: Wanted) -> list[Row]:
     """The events of one person's ids, with the columns of `EVENTS`, in no order."""
     asked = db.many(ids), db.many(wanted.names), wanted.first, wanted.last
     if wanted.properties:
-        return db.rows(_of_people(db, "at, properties"), *asked)
+        return db.rows(select_of_people(db, "at, properties"), *asked)
     found = db.rows(_times_of_people(db), wanted.all_since, wanted.all_since, *asked)
     return [
         (id, name, int(at), None)
@@ -147,7 +151,7 @@ def of_each(db: Database, ids: pl.Series, wanted: Wanted) -> pl.DataFrame:
     ids = narrowed(db, "events", ids) if wanted.names else ids.clear()
     asked = db.many(ids), db.many(wanted.names), wanted.first, wanted.last
     if wanted.properties:
-        return db.frame(EVENTS, _of_people(db, "at, properties"), *asked)
+        return db.frame(EVENTS, select_of_people(db, "at, properties"), *asked)
     found = db.frame(_TIMES, _times_of_people(db), wanted.all_since, wanted.all_since, *asked)
     times = pl.concat_str("recent", "earlier", separator="\n", ignore_nulls=True).str.split("\n")
     found = found.select("person", "name", at=times.cast(pl.List(pl.Int64))).explode("at")

@@ -10,13 +10,14 @@ import polars as pl
 from befit.spec.time import DAY, WEEK
 from befit.store.database import Database, Row
 from befit.store.decisions import ALWAYS
-from befit.store.events import EVENTS
+from befit.store.events import WITH_ID, select_of_people
 
 _IN_CAMPAIGN = (
     "FROM occasions o CROSS JOIN decisions d WHERE d.occasion = o.id AND o.campaign = ? "
     "AND o.last_day >= ? AND o.week <= ? AND d.at BETWEEN ? AND ?"
 )
 MINUS = [":-", '"-', '" -']  # how a negative number or text begins in an event's JSON
+_COLUMNS_OF_EVENTS = "at, properties, id"  # after the person and the name
 _IS_REFUND = f"(name = ?{' OR properties LIKE ?' * len(MINUS)})"
 _LIKE_MINUS = [f"%{sign}%" for sign in MINUS]
 ENROLMENTS = {
@@ -28,19 +29,13 @@ ENROLMENTS = {
 }
 
 
-def _of_people(db: Database) -> str:
-    index = "INDEXED BY events_by_person_name_at" if db.url.startswith("sqlite") else ""
-    return (
-        f"SELECT person, name, at, properties, id FROM events {index} "
-        "WHERE person IN ?? AND name IN ?? AND at BETWEEN ? AND ?"
-    )
-
-
 def events_of_one(
     db: Database, ids: Sequence[str], names: Sequence[str], first: int, last: int
 ) -> list[Row]:
     """As `events.of_one`, with the ids by which refunds may name purchases."""
-    return db.rows(_of_people(db), db.many(ids), db.many(names), first, last)
+    return db.rows(
+        select_of_people(db, _COLUMNS_OF_EVENTS), db.many(ids), db.many(names), first, last
+    )
 
 
 def events_of(
@@ -55,7 +50,7 @@ def events_of(
 
     With the name of the `refund` event, only those and what may hold a negative amount.
     """
-    sql, schema = _of_people(db), EVENTS | {"id": pl.String}
+    sql, schema = select_of_people(db, _COLUMNS_OF_EVENTS), WITH_ID
     if first > last or not len(ids):
         return pl.DataFrame(schema=schema)
     parameters = db.many(ids.unique().sort()), db.many(names), first, last

@@ -9,11 +9,10 @@ import re
 import polars as pl
 
 from befit.spec.columns import numbers_as_moments
-from befit.spec.time import DAY, HOUR, SECOND
+from befit.spec.time import DAY, HOUR, MINUTE, SECOND
 from befit.tables.source import refuse
 from befit.tables.table import option
 
-_MINUTE = 60 * SECOND
 _EARLIEST, _LATEST = -25_567 * DAY, 84_006 * DAY  # the years 1900 and 2200
 _IN_PYTHON = -719_161 * DAY, 2_932_896 * DAY  # the years 1 to 9999, in every zone
 # The usual forms, which Polars reads far faster than `_spelt_out`, each with its format.
@@ -126,11 +125,11 @@ def _spelt_out(texts: pl.Series, order: str) -> pl.Series:
     seconds = pl.col("second").str.replace(",", ".", literal=True).cast(pl.Float64).fill_null(0)
     time = (
         pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "p")) * HOUR
-        + number("minute").fill_null(0) * _MINUTE
+        + number("minute").fill_null(0) * MINUTE
         + (seconds * SECOND).round().cast(pl.Int64)
     )
     named = zone.replace_strict(_ZONES, default=None, return_dtype=pl.Int64) * HOUR
-    ahead = number("hours") * HOUR + number("minutes").fill_null(0) * _MINUTE
+    ahead = number("hours") * HOUR + number("minutes").fill_null(0) * MINUTE
     offset = pl.when(pl.col("sign") == "-").then(-ahead).otherwise(ahead).fill_null(named)
     valid = (
         (hour <= pl.when(half.is_null()).then(23).otherwise(12))

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from befit.campaigns.event_tables import HAPPENED, amounts
 from befit.engine import Campaign, Engine
+from befit.engine.base import applied_specs
 from befit.server.console.fields import PERCENT
 from befit.server.console.jobs import Outcome, csv_name, said
 from befit.server.console.rendering import render, url
 from befit.server.console.web import Visit
-from befit.store import specs
 from befit.tables import Table
 from befit.tables.source import plain_name
 
@@ -48,8 +48,7 @@ class Upload:
         """With a column for each amount that a campaign adds up."""
         if not self.has_amounts:
             return list(self.columns)
-        rows = specs.campaigns(engine.db)
-        summed = amounts([engine.loader(row.name).revision(row.revision).spec for row in rows])
+        summed = amounts(list(applied_specs(engine).values()))
         others = sorted({name for _, name in summed} - {column.name for column in self.columns})
         return [*self.columns, *(Column(n, f"The amount “{n}”", otherwise="None") for n in others)]
 

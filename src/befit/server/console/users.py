@@ -9,7 +9,7 @@ from datetime import datetime
 
 from befit.errors import BefitError, NotFoundError, suggest
 from befit.server.keys import digest
-from befit.spec.time import DAY, SECOND, to_datetime
+from befit.spec.time import DAY, MINUTE, to_datetime
 from befit.store import Database, users
 
 ADMIN, READER = "admin", "read-only"
@@ -19,7 +19,7 @@ LIFETIMES = {SESSION: 14 * DAY, SET_UP: 3 * DAY, ENTER: DAY}
 MIN_PASSWORD = 10
 
 _SCRYPT = "16384$8$5"  # N, r and p: 16 MiB, and a few tenths of a second
-_TRY_WINDOW = 15 * 60 * SECOND
+_TRY_WINDOW = 15 * MINUTE
 
 
 @dataclass(frozen=True)
